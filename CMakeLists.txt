@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.21)
+project(timeloom VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TIMELOOM_TESTS "Build the tests and the benchmarks" OFF)
+option(TIMELOOM_WERROR "Treat compiler warnings as errors" OFF)
+set(TIMELOOM_SANITIZE "" CACHE STRING "Sanitizers for everything but the probes, as for -fsanitize=")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+
+foreach(folder base wire trace probe record import report cli)
+  add_subdirectory(src/${folder})
+endforeach()
+add_subdirectory(examples)
+
+if(TIMELOOM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

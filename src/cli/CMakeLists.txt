@@ -1,0 +1,12 @@
+timeloom_library(cli
+  SOURCES command_line.cpp commands.cpp nsys_flags.cpp profile_command.cpp stats_command.cpp status_command.cpp
+  USES timeloom_record timeloom_import timeloom_report)
+
+add_executable(timeloom main.cpp)
+target_link_libraries(timeloom PRIVATE timeloom_cli)
+set_target_properties(timeloom PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT TIMELOOM_SANITIZE)
+  target_link_options(timeloom PRIVATE -static-libstdc++ -static-libgcc)
+endif()
+get_property(probes GLOBAL PROPERTY TIMELOOM_PROBES)
+add_dependencies(timeloom ${probes})

@@ -1,0 +1,96 @@
+#include "cli/commands.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/console.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/format.h"
+#include "base/text.h"
+
+namespace timeloom::cli {
+namespace {
+
+struct Command {
+  const char* name;
+  const char* summary;
+  int (*run)(const Words&);
+  // One that passes a program's exit code on keeps its own failures apart from that.
+  bool wraps_program = false;
+};
+
+constexpr auto commands = std::to_array<Command>({
+    {"profile", "Run a program and record it", run_profile, true},
+    {"stats", "Print tables of a recording, or of an export of Nsight Systems", run_stats},
+    {"status", "Say what can be recorded on this machine", run_status},
+});
+
+std::string overview() {
+  std::string out = "Timeloom records what a program's threads and processes do, on one timeline.\n\n"
+                    "Usage: timeloom COMMAND [flags] ...\n\nCommands:\n";
+  for (const Command& command : commands) out += text("  {:<9} {}\n", command.name, command.summary);
+  return out + R"(
+Examples:
+  timeloom profile -o run --stats=true python3 app.py
+  timeloom stats run.tloom
+  timeloom stats -r cuda_gpu_kern_sum -f csv export.sqlite
+
+`timeloom COMMAND --help` gives a command's flags, and `timeloom --version` the version.
+)";
+}
+
+const Command& find_command(const std::string& name) {
+  const auto* found = std::ranges::find(commands, name, &Command::name);
+  if (found != commands.end()) return *found;
+  Words names;
+  for (const Command& command : commands) names.emplace_back(command.name);
+  throw wrong_call(text("there is no command \"{}\".{} This version has {}.", name, suggestion(name, names), join(names, ", ")));
+}
+
+int exit_code_of(Error::Kind kind, bool wraps_program) {
+  if (kind == Error::Kind::program_not_found) return 127;
+  if (kind == Error::Kind::program_not_runnable) return 126;
+  if (wraps_program) return 125;
+  return kind == Error::Kind::wrong_call ? 2 : 1;
+}
+
+}  // namespace
+
+void print(std::string_view text) {
+  if (const int code = write_all(STDOUT_FILENO, text)) throw Error("cannot write to the standard output: " + errno_text(code));
+}
+
+Flag help_flag(bool& wanted) { return boolean_flag("help", 'h', "Print this.", wanted); }
+
+int run(const Words& words) {
+  bool wraps_program = false;
+  try {
+    const std::string first = words.empty() ? "" : words[0];
+    const bool wants_help = first == "--help" || first == "-h" || first == "help";
+    if (first == "--version" || first == "-v") {
+      print("timeloom " TIMELOOM_VERSION "\n");
+      return 0;
+    }
+    if (words.empty()) throw wrong_call("no command was given. Try `timeloom profile PROGRAM`, or `timeloom --help`.");
+    if (wants_help && words.size() == 1) {
+      print(overview());
+      return 0;
+    }
+    const Command& command = find_command(words[wants_help ? 1 : 0]);
+    wraps_program = command.wraps_program;
+    return command.run(wants_help ? Words{"--help"} : Words(words.begin() + 1, words.end()));
+  } catch (const Error& error) {
+    console::error(error.what());
+    return exit_code_of(error.kind(), wraps_program);
+  } catch (const std::bad_alloc&) {
+    console::error("out of memory. Raise the limit, or ask for less with --filter-time or --fold-names.");
+  } catch (const std::exception& error) {
+    console::error(error.what());
+  }
+  return exit_code_of(Error::Kind::failure, wraps_program);
+}
+
+}  // namespace timeloom::cli

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "trace/run.h"
+
+namespace timeloom::import {
+
+struct OpenedRun {
+  trace::Run run;
+  // Files of a folder that could not be read. The others are in the run.
+  std::vector<std::string> warnings;
+};
+
+// Opens recordings, folders of ranks and importable files, known by their content, as one run.
+// Throws Error, with the cause and the fix, for one that cannot be read.
+OpenedRun open_run(const std::vector<std::string>& paths);
+
+// The path without its folder's slash or its file's suffixes: the base for the names of outputs.
+std::string base_of(std::string path);
+
+}  // namespace timeloom::import

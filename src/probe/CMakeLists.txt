@@ -1,0 +1,3 @@
+foreach(source core nvtx osrt)
+  add_subdirectory(${source})
+endforeach()

@@ -1,0 +1,42 @@
+// Times a call into another library, and shows it as in progress meanwhile.
+#pragma once
+
+#include "probe/core/lane.h"
+
+namespace timeloom::probe {
+
+// One for each hooked function.
+struct CallSite {
+  const char* name;
+  wire::CallType type;
+  // The bits of its records' head, from its first call on.
+  std::atomic<uint64_t> head = 0;
+};
+
+// It has no destructor: cancellation and longjmp may leave the hook at any time. The next call, or the
+// thread's exit, then writes this one as unfinished.
+class TimedCall {
+ public:
+  using Values = std::array<uint64_t, 3>;
+
+  // Both keep errno.
+  TIMELOOM_SHARED void begin(CallSite& site, uint64_t first_value = 0);
+  // Records the call if it took `threshold` ticks or more.
+  TIMELOOM_SHARED void end(const Values& values, uint64_t threshold = 0);
+
+ private:
+  Lane* lane_ = nullptr;
+  wire::Head head_;
+  wire::Ticks start_ = wire::Ticks::none;
+  uint32_t place_ = 0;
+};
+
+// Records a call that has just returned and took no measurable time.
+TIMELOOM_SHARED void write_brief_call(CallSite& site, const TimedCall::Values& values);
+
+// Writes all but the outermost `kept` calls in progress as unfinished.
+void abandon_calls(Lane& lane, uint32_t kept);
+
+inline bool traces_osrt() { return (settings.flags & wire::Settings::trace_osrt) != 0; }
+
+}  // namespace timeloom::probe

@@ -1,0 +1,167 @@
+#include "probe/core/process.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+
+#include <cstdlib>
+
+#include "probe/core/annotate.h"
+#include "probe/core/environment.h"
+#include "probe/core/lane.h"
+#include "probe/core/names.h"
+#include "probe/core/raw.h"
+#include "probe/core/recorder_link.h"
+
+namespace timeloom::probe {
+
+constinit Image image{};
+constinit wire::Settings settings;
+wire::ProcessMemory* process_memory = nullptr;
+size_t process_memory_size = 0;
+
+namespace {
+
+constexpr size_t largest_process_memory = size_t{256} << 20;
+constexpr size_t smallest_process_memory = size_t{1} << 20;
+constexpr size_t max_command_line = size_t{64} << 10;
+
+// These outlive a fork.
+enum class History : uint8_t { none, recorded, given_up } history = History::none;
+wire::NameId command_line = wire::NameId::none;
+uint32_t previous_pid = 0;
+
+__thread bool is_starting __attribute__((tls_model("initial-exec"))) = false;
+
+wire::NameId store_command_line() {
+  char* buffer = raw::map_private(max_command_line);
+  if (buffer == nullptr) return wire::NameId::none;
+  const raw::Descriptor file(syscall(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC));
+  const long size = syscall(SYS_read, file.get(), buffer, max_command_line);
+  const wire::Name* name = size > 0 ? append_name(buffer, static_cast<size_t>(size)) : nullptr;
+  raw::unmap(buffer, max_command_line);
+  return name != nullptr ? name->id : wire::NameId::none;
+}
+
+bool announce(int memory, bool is_fork) {
+  wire::Message message{.kind = wire::Message::process, .name = static_cast<uint32_t>(command_line)};
+  message.value = is_fork ? previous_pid : static_cast<uint32_t>(syscall(SYS_getppid));
+  message.is_fork = is_fork ? 1 : 0;
+  syscall(SYS_prctl, PR_GET_NAME, message.short_name.data());
+  return send_patiently(message, memory);
+}
+
+bool start_after_exec() {
+  if (!read_environment()) return false;
+  if (getpagesize() == sizeof image) syscall(SYS_madvise, &image, sizeof image, MADV_WIPEONFORK);
+  // Limits on file size or address space may rule out the largest.
+  for (size_t size = largest_process_memory; size >= smallest_process_memory; size /= 16) {
+    const raw::Descriptor file(create_shared_file(size));
+    char* memory = file ? raw::map(nullptr, size, MAP_SHARED, file.get()) : nullptr;
+    if (memory == nullptr) continue;
+    process_memory = reinterpret_cast<wire::ProcessMemory*>(memory);
+    process_memory_size = size;
+    // A core dump would otherwise fill in every page.
+    syscall(SYS_madvise, memory, size, MADV_DONTDUMP);
+    command_line = store_command_line();
+    prepare_lanes();
+    return announce(file.get(), false);
+  }
+  return false;
+}
+
+// The child gets a file of its own, with its parent's names at the same addresses.
+bool start_after_fork() {
+  if (process_memory->closed.load(std::memory_order_relaxed) != 0) return false;
+  const raw::Descriptor file(create_shared_file(process_memory_size));
+  if (!file) return false;
+  const char* base = reinterpret_cast<const char*>(process_memory);
+  for (size_t at = offsetof(wire::ProcessMemory, newest_category), end = names_end(); at < end;) {
+    const long written = syscall(SYS_pwrite64, file.get(), base + at, end - at, at);
+    if (written <= 0) return false;
+    at += static_cast<size_t>(written);
+  }
+  if (raw::map(process_memory, process_memory_size, MAP_SHARED | MAP_FIXED, file.get()) == nullptr) return false;
+  syscall(SYS_madvise, process_memory, process_memory_size, MADV_DONTDUMP);
+  forget_later_names();
+  return announce(file.get(), true);
+}
+
+void after_fork_in_child() {
+  const KeepErrno keep;
+  // Kernels before 4.14 do not wipe on fork.
+  if (image.state.load() != Image::fresh && !is_own_process()) {
+    image.lanes = nullptr;
+    image.retired_lanes = 0;
+    image.gave_up_at = 0;
+    image.state = Image::fresh;
+    forget_lane();
+  }
+  attach_thread();
+}
+
+__attribute__((constructor)) void on_load() {
+  const KeepErrno keep;
+  if (!is_recording()) return;
+  pthread_atfork(nullptr, nullptr, after_fork_in_child);
+  on_exit([](int code, void*) { note_exit(code); }, nullptr);
+  attach_thread();
+}
+
+}  // namespace
+
+bool start_recording() {
+  // Before libc has started there is no environment to read.
+  if (is_starting || (history == History::none && environ == nullptr)) return false;
+  const KeepErrno keep;
+  const raw::SignalsBlocked blocked;
+  Image::State state = Image::fresh;
+  if (!image.state.compare_exchange_strong(state, Image::starting)) {
+    for (; state == Image::starting; state = image.state.load()) raw::sleep_ns(20'000);
+    return state == Image::recording;
+  }
+  is_starting = true;
+  image.pid = raw::pid();
+  image.id = wire::monotonic_ns() << 16 ^ image.pid;
+  const bool started = history == History::none ? start_after_exec()
+                                                : history == History::recorded && start_after_fork();
+  is_starting = false;
+  if (!started) {
+    stop_recording();
+    return false;
+  }
+  history = History::recorded;
+  previous_pid = image.pid;
+  enable_annotations((settings.flags & wire::Settings::trace_annotations) != 0);
+  image.state.store(Image::recording, std::memory_order_release);
+  return true;
+}
+
+bool is_own_process() { return raw::pid() == image.pid; }
+
+void stop_recording() {
+  history = History::given_up;
+  settings.flags &= wire::Settings::use_cycles;
+  enable_annotations(false);
+  image.state.store(Image::dormant, std::memory_order_release);
+}
+
+void note_exit(int code) {
+  if (image.state.load() != Image::recording || !is_own_process()) return;
+  name_thread(0, raw::tid(), nullptr);
+  process_memory->exit_code.store(code & 0xff, std::memory_order_relaxed);
+  process_memory->exit_time.store(now(), std::memory_order_release);
+}
+
+void count_loss(wire::Loss loss) {
+  if (image.state.load(std::memory_order_acquire) != Image::recording) return;
+  wire::LossCounter& counter = process_memory->losses[static_cast<size_t>(loss)];
+  const wire::Ticks time = now();
+  if (counter.first.load(std::memory_order_relaxed) == wire::Ticks::none) {
+    counter.first.store(time, std::memory_order_relaxed);
+  }
+  counter.last.store(time, std::memory_order_relaxed);
+  counter.count.fetch_add(1, std::memory_order_release);
+}
+
+}  // namespace timeloom::probe

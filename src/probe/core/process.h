@@ -1,0 +1,54 @@
+// The probe's state for the whole process. It starts on first use, which may come before our constructor.
+#pragma once
+
+#include "probe/core/hook.h"
+#include "wire/session.h"
+#include "wire/shared.h"
+
+namespace timeloom::probe {
+
+struct Lane;
+
+// What a forked child must not inherit. The kernel zeroes it in the child, also after a raw clone.
+struct alignas(4096) Image {
+  enum State : uint8_t { fresh, starting, recording, dormant };
+
+  std::atomic<State> state;
+  uint32_t pid;
+  uint64_t id;
+  std::atomic<Lane*> lanes;
+  std::atomic<uint32_t> retired_lanes;
+  std::atomic<uint32_t> thread_serial;
+  // One more than the recorder's heartbeat when a thread last gave up waiting for it.
+  std::atomic<uint64_t> gave_up_at;
+};
+
+extern Image image;
+TIMELOOM_SHARED extern wire::Settings settings;
+// Stays at one address, also in a forked child, since NVTX handles point into it.
+extern wire::ProcessMemory* process_memory;
+extern size_t process_memory_size;
+
+TIMELOOM_SHARED bool start_recording();
+
+inline bool is_recording() {
+  const Image::State state = image.state.load(std::memory_order_acquire);
+  return state == Image::recording || (state != Image::dormant && start_recording());
+}
+
+// False in a vfork child, which runs on its parent's memory.
+bool is_own_process();
+
+// The recorder is gone or has had enough. Hooks pass straight through from now on.
+void stop_recording();
+
+void note_exit(int code);
+
+TIMELOOM_SHARED void count_loss(wire::Loss loss);
+
+inline wire::Ticks now() {
+  return (settings.flags & wire::Settings::use_cycles) != 0 ? wire::cycle_counter()
+                                                            : wire::Ticks{wire::monotonic_ns()};
+}
+
+}  // namespace timeloom::probe

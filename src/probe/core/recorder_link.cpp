@@ -1,0 +1,91 @@
+#include "probe/core/recorder_link.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include <cstring>
+
+#include "probe/core/process.h"
+#include "probe/core/raw.h"
+
+namespace timeloom::probe {
+namespace {
+
+// Returns 0 or the errno.
+int transmit(wire::Message& message, const char* path, int file) {
+  const raw::Descriptor socket(syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const sockaddr_un address = wire::socket_address(settings.socket_id);
+  if (!socket || syscall(SYS_connect, socket.get(), &address, wire::socket_address_size) != 0) return errno;
+
+  const size_t path_size = path != nullptr ? strnlen(path, wire::max_message_path) : 0;
+  std::array<iovec, 2> parts = {{{&message, sizeof message}, {const_cast<char*>(path), path_size}}};
+  msghdr header{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof file)> control{};
+  if (file >= 0) {
+    header.msg_control = control.data();
+    header.msg_controllen = control.size();
+    auto* rights = reinterpret_cast<cmsghdr*>(control.data());
+    rights->cmsg_len = CMSG_LEN(sizeof file);
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    std::memcpy(CMSG_DATA(rights), &file, sizeof file);
+  }
+  return syscall(SYS_sendmsg, socket.get(), &header, MSG_NOSIGNAL) < 0 ? errno : 0;
+}
+
+void sign(wire::Message& message) {
+  message.token = settings.token;
+  message.pid = raw::pid();
+  message.image = message.pid == image.pid ? image.id : 0;
+  if (message.time == wire::Ticks::none) message.time = now();
+}
+
+}  // namespace
+
+int create_shared_file(size_t size) {
+  // Growing a file past this limit raises SIGXFSZ, even a file in memory.
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size) return -1;
+  const auto fd = static_cast<int>(syscall(SYS_memfd_create, "timeloom", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (fd < 0) return -1;
+  // The seal keeps the recorder safe from SIGBUS.
+  if (syscall(SYS_ftruncate, fd, size) == 0 && syscall(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0) return fd;
+  syscall(SYS_close, fd);
+  return -1;
+}
+
+bool send_now(wire::Message message, const char* path) {
+  sign(message);
+  errno = transmit(message, path, -1);
+  return errno == 0;
+}
+
+bool send_patiently(wire::Message message, int file) {
+  sign(message);
+  for (Patience patience;;) {
+    const int error = transmit(message, nullptr, file);
+    const bool is_busy = error == EAGAIN || error == ETOOMANYREFS || error == EPIPE || error == EINTR;
+    if (!is_busy || !patience.wait()) return error == 0;
+  }
+}
+
+bool Patience::wait(uint64_t other_progress) {
+  constexpr long limit_ns = 1'000'000'000;
+  const uint64_t heartbeat = process_memory->heartbeat.load(std::memory_order_relaxed);
+  if (image.gave_up_at.load(std::memory_order_relaxed) == heartbeat + 1) return false;
+  if (heartbeat + other_progress != progress_) {
+    progress_ = heartbeat + other_progress;
+    waited_ns_ = 0;
+  }
+  if (waited_ns_ >= limit_ns) {
+    image.gave_up_at.store(heartbeat + 1, std::memory_order_relaxed);
+    return false;
+  }
+  // Naps are counted, not timed, so that time spent stopped by Ctrl-Z is not held against the recorder.
+  const long nap = std::clamp(waited_ns_ / 4, 20'000L, 5'000'000L);
+  raw::sleep_ns(nap);
+  waited_ns_ += nap;
+  return true;
+}
+
+}  // namespace timeloom::probe

@@ -1,0 +1,79 @@
+// Makes every new thread known from its first moment, with its name.
+#include <pthread.h>
+
+#include <cstdlib>
+
+#include "probe/core/calls.h"
+
+namespace timeloom::probe {
+namespace {
+
+using Routine = void* (*)(void*);
+
+struct Start {
+  std::atomic<Routine> routine;
+  void* argument;
+};
+
+// A free() in the new thread would give it an arena that it might never have had, so slots come first.
+constinit std::array<Start, 256> slots{};
+
+bool is_slot(const Start* start) { return start >= slots.data() && start < slots.data() + slots.size(); }
+
+Start* acquire_start(Routine routine) {
+  for (Start& slot : slots) {
+    Routine free = nullptr;
+    if (slot.routine.load(std::memory_order_relaxed) == free && slot.routine.compare_exchange_strong(free, routine)) {
+      return &slot;
+    }
+  }
+  auto* start = static_cast<Start*>(std::malloc(sizeof(Start)));
+  if (start != nullptr) start->routine = routine;
+  return start;
+}
+
+void release_start(Start* start) {
+  if (is_slot(start)) {
+    start->routine.store(nullptr, std::memory_order_release);
+  } else {
+    std::free(start);
+  }
+}
+
+void* run_thread(void* opaque) {
+  auto* start = static_cast<Start*>(opaque);
+  const Routine routine = start->routine.load(std::memory_order_relaxed);
+  void* argument = start->argument;
+  release_start(start);
+  attach_thread();
+  return routine(argument);
+}
+
+}  // namespace
+
+TIMELOOM_HOOK(int, pthread_create, (pthread_t* thread, const pthread_attr_t* attributes, Routine routine, void* argument)) {
+  static constinit Next<int(pthread_t*, const pthread_attr_t*, Routine, void*)> next{"pthread_create"};
+  static constinit CallSite site{"pthread_create", wire::CallType::os_thread_create};
+  Start* start = is_recording() ? acquire_start(routine) : nullptr;
+  if (start == nullptr) return next(thread, attributes, routine, argument);
+  start->argument = argument;
+  TimedCall call;
+  if (traces_osrt()) call.begin(site);
+  // A detached thread may free the place of its own handle before this returns.
+  int detach_state = PTHREAD_CREATE_JOINABLE;
+  if (attributes != nullptr) pthread_attr_getdetachstate(attributes, &detach_state);
+  const int error = next(thread, attributes, run_thread, static_cast<void*>(start));
+  if (error != 0) release_start(start);
+  const bool has_handle = error == 0 && detach_state == PTHREAD_CREATE_JOINABLE;
+  call.end({has_handle ? *thread : 0, static_cast<uint64_t>(error)});
+  return error;
+}
+
+TIMELOOM_HOOK(int, pthread_setname_np, (pthread_t thread, const char* name)) {
+  static constinit Next<int(pthread_t, const char*)> next{"pthread_setname_np"};
+  const int error = next(thread, name);
+  if (error == 0) name_thread(thread, 0, name);
+  return error;
+}
+
+}  // namespace timeloom::probe

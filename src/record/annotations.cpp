@@ -1,0 +1,158 @@
+#include "record/annotations.h"
+
+#include <algorithm>
+
+#include "record/call_types.h"
+#include "record/losses.h"
+#include "record/payload_json.h"
+
+namespace timeloom::record {
+namespace {
+
+using wire::Kind;
+
+// A program that starts ranges and never ends them must not exhaust the recorder.
+constexpr size_t max_started = size_t{1} << 18;
+constexpr size_t max_listed = 1024;
+
+static_assert(static_cast<int>(wire::PayloadKind::real) == static_cast<int>(trace::PayloadKind::real));
+
+trace::Type type_of(Kind kind, const trace::Domain& domain) {
+  switch (kind) {
+    case Kind::range:
+      return plain_range_type(domain);
+    case Kind::detailed_range:
+      return push_pop_type(domain);
+    case Kind::range_start:
+      return start_end_type(domain);
+    case Kind::counter:
+      return {domain.source, "counter", trace::Shape::counter, {}, {{"value", trace::ColumnKind::real}}};
+    case Kind::progress:
+      return {domain.source, "progress", trace::Shape::instant, {trace::role::progress}};
+    default:
+      return mark_type(domain);
+  }
+}
+
+}  // namespace
+
+void Annotations::refresh() {
+  if (std::exchange(segment_, recording_.writer.segment()) != segment_) stamp_ = recording_.labels.new_stamp();
+}
+
+bool Annotations::keeps(uint32_t domain) const {
+  const Options& options = recording_.options;
+  const bool is_listed = std::ranges::count(options.domains, memory_.domain_name(domain)) > 0;
+  return is_listed != options.domains_are_excluded;
+}
+
+Label Annotations::make_label(wire::Head head) {
+  const bool is_call = head.kind() == Kind::call;
+  if (!is_call && !keeps(head.aux())) return {};
+  const auto [type, is_new] = types_.try_emplace(wire::Head::make(head.kind(), head.aux()).bits);
+  if (is_new) {
+    const trace::Domain domain = {head.aux() == wire::annotate_domain ? "annotate" : "nvtx", memory_.domain_name(head.aux())};
+    type->second = recording_.writer.declare(is_call ? describe(static_cast<wire::CallType>(head.aux())) : type_of(head.kind(), domain));
+  }
+  return {type->second, recording_.writer.intern(memory_.name(head.name())), true};
+}
+
+void Annotations::write(const wire::Annotation& record, std::string_view text, trace::Event event, uint64_t last_value) {
+  const Label found = label(record.head);
+  if (!found.is_kept) return;
+  trace::Writer& writer = recording_.writer;
+  const wire::Details& details = record.details;
+  const std::string_view name = text.substr(0, details.name_size);
+  const std::string_view fields = text.substr(name.size());
+  event.name = name.empty() ? found.name : writer.intern(name);
+  event.start = recording_.clock.to_nanos(record.start);
+  event.end = std::max(event.start, event.end);
+  if (record.head.kind() == Kind::counter) return recording_.add(found.type, event, &details.payload);
+
+  trace::AnnotationValues values{.category = details.category,
+                                 .payload_kind = static_cast<uint64_t>(details.payload_kind),
+                                 .payload = details.payload,
+                                 .last = last_value};
+  if (details.category != 0) {
+    values.category_name = number(writer.intern(memory_.category_name(record.head.aux(), details.category)));
+  }
+  if ((details.flags & wire::Details::has_color) != 0) values.color = trace::AnnotationValues::has_color | details.color;
+  if (!fields.empty()) values.fields = number(writer.intern(payload_json(fields, memory_)));
+  recording_.add(found.type, event, values.columns().data());
+}
+
+void Annotations::add_range(const wire::Annotation& record, std::string_view text, trace::TrackId track, trace::Nanos end,
+                            uint8_t flags) {
+  write(record, text, {.track = track, .end = end, .flags = flags}, record.head.count());
+}
+
+void Annotations::write_pair(const Half& start, const Half& end) {
+  const std::string more_fields = end.text.substr(std::min<size_t>(end.record.details.name_size, end.text.size()));
+  write(start.record, start.text + more_fields, {.track = start.thread->track(), .end = recording_.clock.to_nanos(end.record.start)},
+        number(end.thread->track()));
+}
+
+void Annotations::write_unfinished(const Half& start, trace::Nanos end) {
+  write(start.record, start.text, {.track = start.thread->track(), .end = end, .flags = trace::unfinished}, 0);
+}
+
+void Annotations::add(const wire::Annotation& record, std::string_view text, const std::shared_ptr<Thread>& thread) {
+  const Kind kind = record.head.kind();
+  if (kind == Kind::detailed_range) {
+    const bool is_unfinished = (record.details.flags & wire::Details::is_unfinished) != 0;
+    return add_range(record, text, thread->track(), recording_.clock.to_nanos(wire::Ticks{record.end_or_id}),
+                     is_unfinished ? trace::unfinished : 0);
+  }
+  if (kind != Kind::range_start && kind != Kind::range_end) return write(record, text, {thread->track()}, 0);
+
+  // The two ends may be on different rings, so either can come first.
+  const bool is_start = kind == Kind::range_start;
+  Half half = {record, std::string(text), thread};
+  if (const auto other = (is_start ? ends_ : starts_).extract(record.end_or_id)) {
+    return is_start ? write_pair(half, other.mapped()) : write_pair(other.mapped(), half);
+  }
+  if (!(is_start ? starts_ : ends_).emplace(record.end_or_id, std::move(half)).second) ++stray_ends_;
+  if (starts_.size() > max_started) {
+    write_unfinished(starts_.extract(starts_.begin()).mapped(), recording_.clock.to_nanos(record.start));
+  }
+}
+
+std::optional<trace::Writer::Open> Annotations::as_open(const wire::Annotation& record, std::string_view text) {
+  const Label found = label(record.head);
+  if (!found.is_kept) return std::nullopt;
+  trace::Writer::Open open = {found.type, recording_.clock.to_nanos(record.start), memory_.name(record.head.name())};
+  if (open.name.empty()) open.name = text.substr(0, record.details.name_size);
+  if (record.head.kind() == Kind::range) open.values = {record.head.count()};
+  if (record.head.kind() == Kind::detailed_range) {
+    const auto values = trace::AnnotationValues{.last = record.head.count()}.columns();
+    open.values.assign(values.begin(), values.end());
+  }
+  return open;
+}
+
+void Annotations::list_open(OpenByTrack& open) {
+  size_t listed = 0;
+  for (const auto& [id, start] : starts_) {
+    if (++listed > max_listed) break;
+    if (auto span = as_open(start.record, start.text)) open[start.thread->track()].push_back(std::move(*span));
+  }
+}
+
+void Annotations::count_stray_ends(trace::Nanos now) {
+  stray_ends_ += std::erase_if(ends_, [](const auto& entry) { return entry.second.is_old; });
+  for (auto& [id, end] : ends_) end.is_old = true;
+  if (stray_ends_ == 0) return;
+  trace::Diagnostic strays = end_without_start();
+  strays.count = std::exchange(stray_ends_, 0);
+  strays.time = {now, now};
+  recording_.report(strays);
+}
+
+void Annotations::finish(trace::Nanos end) {
+  refresh();
+  for (const auto& [id, start] : std::exchange(starts_, {})) write_unfinished(start, end);
+  stray_ends_ += std::exchange(ends_, {}).size();
+  count_stray_ends(end);
+}
+
+}  // namespace timeloom::record

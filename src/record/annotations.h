@@ -1,0 +1,61 @@
+// Turns the annotation records of one process into events, and pairs the ends of its start/end ranges.
+#pragma once
+
+#include "record/process_memory.h"
+#include "record/threads.h"
+#include "trace/standard_types.h"
+
+namespace timeloom::record {
+
+class Annotations {
+ public:
+  Annotations(Recording& recording, ProcessMemory& memory) : recording_(recording), memory_(memory) {}
+
+  // Call it before a run of records: the segment may have changed since the last.
+  void refresh();
+
+  // For the head of any range, instant or call.
+  Label label(wire::Head head) {
+    head = head.without_count();
+    return recording_.labels.get(stamp_, head, [this, head] { return make_label(head); });
+  }
+
+  // `text` is what the probe sent before the record: the name, if the head has none, and the fields.
+  void add(const wire::Annotation& record, std::string_view text, const std::shared_ptr<Thread>& thread);
+  // For a push/pop range that ends at `end`, with these EventFlags.
+  void add_range(const wire::Annotation& record, std::string_view text, trace::TrackId track, trace::Nanos end, uint8_t flags);
+
+  // Nothing if its domain is filtered out.
+  std::optional<trace::Writer::Open> as_open(const wire::Annotation& record, std::string_view text);
+  void list_open(OpenByTrack& open);
+
+  // Call it now and then. An end whose start has not come since the last call never had one.
+  void count_stray_ends(trace::Nanos now);
+  void finish(trace::Nanos end);
+
+ private:
+  // One end of a start/end range.
+  struct Half {
+    wire::Annotation record;
+    std::string text;
+    std::shared_ptr<Thread> thread;
+    bool is_old = false;
+  };
+
+  Label make_label(wire::Head head);
+  bool keeps(uint32_t domain) const;
+  void write(const wire::Annotation& record, std::string_view text, trace::Event event, uint64_t last_value);
+  void write_pair(const Half& start, const Half& end);
+  void write_unfinished(const Half& start, trace::Nanos end);
+
+  Recording& recording_;
+  ProcessMemory& memory_;
+  uint64_t stamp_ = 0;
+  uint32_t segment_ = 0;
+  std::map<uint64_t, trace::TypeId> types_;
+  std::map<uint64_t, Half> starts_;
+  std::map<uint64_t, Half> ends_;
+  uint64_t stray_ends_ = 0;
+};
+
+}  // namespace timeloom::record

@@ -1,0 +1,43 @@
+#include "record/capture.h"
+
+#include <algorithm>
+
+namespace timeloom::record {
+
+using trace::Interval;
+using trace::Nanos;
+
+Capture::Capture(const CaptureOptions& options) : options_(options) {
+  if (options.trigger == CaptureOptions::Trigger::none) open(options.delay);
+}
+
+void Capture::open(Nanos time) {
+  if (windows_.empty() && options_.duration) end_ = std::min(time + *options_.duration, trace::time_limit);
+  // Messages from different threads may arrive slightly out of order.
+  last_ = {windows_.empty() ? time : std::max(time, last_.end + 1), end_};
+  windows_.push_back(last_);
+  is_open_ = true;
+}
+
+void Capture::enter(Nanos time) {
+  ++inside_;
+  if (!is_open_ && !ended_by_range_ && time >= options_.delay && time < end_) open(time);
+}
+
+void Capture::leave(Nanos time) {
+  if (inside_ == 0 || --inside_ > 0 || !is_open_ || !options_.closes || time >= end_) return;
+  is_open_ = false;
+  last_.end = std::max(time, last_.start);
+  windows_.back() = last_;
+  if (windows_.size() == options_.max_windows) {
+    end_ = last_.end;
+    ended_by_range_ = true;
+  }
+}
+
+std::span<const Interval> Capture::overlapping(Interval time) const {
+  const auto first = std::ranges::lower_bound(windows_, time.start, {}, &Interval::end);
+  return {first, std::ranges::upper_bound(first, windows_.end(), time.end, {}, &Interval::start)};
+}
+
+}  // namespace timeloom::record

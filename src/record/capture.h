@@ -1,0 +1,43 @@
+// Decides which stretches of time are kept: --delay, --duration and capture ranges.
+// Probes always record, and the recorder leaves out what lies outside, so a window is exact in every thread.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "record/options.h"
+
+namespace timeloom::record {
+
+class Capture {
+ public:
+  explicit Capture(const CaptureOptions& options);
+
+  // Some thread entered or left the trigger range. A window lasts until all that entered have left.
+  void enter(trace::Nanos time);
+  void leave(trace::Nanos time);
+
+  // The quick test. If it fails, overlapping() has the answer.
+  bool holds(trace::Nanos start, trace::Nanos end) const { return start >= last_.start && end <= last_.end; }
+  std::span<const trace::Interval> overlapping(trace::Interval time) const;
+  // The last may not have ended yet.
+  std::span<const trace::Interval> windows() const { return windows_; }
+
+  // When there will be nothing more to record. time_limit while that is not known.
+  trace::Nanos end() const { return end_; }
+  // Whether the program is then ended, as --kill says.
+  bool shuts_down() const { return !ended_by_range_ || options_.shuts_down; }
+
+ private:
+  void open(trace::Nanos time);
+
+  CaptureOptions options_;
+  std::vector<trace::Interval> windows_;
+  trace::Interval last_ = trace::Interval::nothing();
+  trace::Nanos end_ = trace::time_limit;
+  uint64_t inside_ = 0;
+  bool is_open_ = false;
+  bool ended_by_range_ = false;
+};
+
+}  // namespace timeloom::record

@@ -1,0 +1,136 @@
+#include "record/launch.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/bytes.h"
+#include "base/console.h"
+#include "base/format.h"
+#include "base/text.h"
+#include "record/installation.h"
+#include "record/sources.h"
+
+namespace timeloom::record {
+namespace {
+
+// Keeps the order of the entries, which a program can see.
+class Environment {
+ public:
+  explicit Environment(bool inherit) {
+    for (char** entry = environ; inherit && *entry != nullptr; ++entry) entries_.emplace_back(*entry);
+  }
+
+  std::string get(const std::string& name) {
+    const auto found = find(name);
+    return found != entries_.end() ? found->substr(name.size() + 1) : "";
+  }
+
+  void set(const std::string& name, const std::string& value) {
+    const auto found = find(name);
+    (found != entries_.end() ? *found : entries_.emplace_back()) = name + "=" + value;
+  }
+
+  void remove(const std::string& name) {
+    if (const auto found = find(name); found != entries_.end()) entries_.erase(found);
+  }
+
+  std::vector<std::string> take() { return std::move(entries_); }
+
+ private:
+  std::vector<std::string>::iterator find(const std::string& name) {
+    return std::ranges::find_if(entries_, [start = name + "="](const std::string& entry) { return entry.starts_with(start); });
+  }
+
+  std::vector<std::string> entries_;
+};
+
+std::string with_colon(const std::string& first, const std::string& second) {
+  return first.empty() || second.empty() ? first + second : first + ":" + second;
+}
+
+std::string in_hexadecimal(std::string_view bytes) {
+  std::string hex;
+  for (const char byte : bytes) hex += text("{:02x}", static_cast<uint8_t>(byte));
+  return hex;
+}
+
+}  // namespace
+
+std::vector<std::string> target_environment(const Options& options, const wire::Settings& settings) {
+  const std::string folder = preloadable_library_folder();
+  std::string preload = text("{}/{}", folder, core_library);
+  if (!exists(preload)) {
+    throw Error(text("{} is missing. Keep Timeloom's bin and lib folders side by side, or build it again.", preload));
+  }
+  Environment environment(options.inherit_environment);
+  for (const auto& [name, value] : options.variables) environment.set(name, value);
+
+  for (const std::string& name : options.sources) {
+    const Source* source = find_source(name);
+    if (source == nullptr || source->library == nullptr) continue;
+    const std::string library = text("{}/{}", folder, source->library);
+    if (!exists(library)) continue;
+    if (source->variable == nullptr) {
+      preload = with_colon(preload, library);
+      continue;
+    }
+    const std::string other = environment.get(source->variable);
+    if (!other.empty() && !other.ends_with(source->library)) {
+      console::warning(text("{} named {}, which Timeloom replaces. Leave {} out of --trace to keep it.", source->variable, other, name));
+    }
+    environment.set(source->variable, library);
+  }
+  environment.set("LD_PRELOAD", with_colon(preload, environment.get("LD_PRELOAD")));
+  environment.set(wire::preload_variable, preload);
+  environment.set(wire::settings_variable, in_hexadecimal(bytes_of(settings)));
+  environment.set(wire::asan_variable, with_colon(environment.get(wire::asan_variable), wire::asan_option));
+  environment.remove(wire::trigger_variable);
+  if (options.capture.trigger == CaptureOptions::Trigger::nvtx) {
+    environment.set(wire::trigger_variable, options.capture.range);
+    environment.set(wire::trigger_domain_variable, options.capture.domain);
+  }
+  return environment.take();
+}
+
+pid_t launch(const std::string& program, const Options& options, const std::vector<std::string>& environment,
+             const Signals& signals) {
+  const std::vector<char*> arguments = c_strings(options.command);
+  const std::vector<char*> variables = c_strings(environment);
+  const auto cannot_start = [&](int code) {
+    const char* advice = code == ENOENT ? "The interpreter in its first line, or its loader, is missing: check that "
+                                          "line, also for a Windows line ending."
+                                        : "Check that it runs without Timeloom.";
+    return Error(text("cannot run {}: {}. {}", program, errno_text(code), advice),
+                 code == ENOENT ? Error::Kind::program_not_found : Error::Kind::program_not_runnable);
+  };
+
+  // The pipe closes on a successful exec, and carries the errno of a failed one.
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw cannot_start(errno);
+  const Fd from_child(ends[0]);
+  Fd to_parent(ends[1]);
+  const pid_t child = fork();
+  if (child < 0) throw cannot_start(errno);
+  if (child == 0) {
+    signals.restore_in_child();
+    if (const int null = options.show_output ? -1 : open("/dev/null", O_WRONLY | O_CLOEXEC); null >= 0) {
+      dup2(null, STDOUT_FILENO);
+      dup2(null, STDERR_FILENO);
+    }
+    execvpe(program.c_str(), arguments.data(), variables.data());
+    const int code = errno;
+    std::ignore = write_all(to_parent.get(), bytes_of(code));
+    _exit(127);
+  }
+  to_parent = Fd();
+  int code = 0;
+  if (TEMP_FAILURE_RETRY(read(from_child.get(), &code, sizeof code)) != sizeof code) return child;
+  waitpid(child, nullptr, 0);
+  throw cannot_start(code);
+}
+
+}  // namespace timeloom::record

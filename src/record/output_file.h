@@ -1,0 +1,44 @@
+// Appends to the output from a thread of its own, so that a file system that stalls does not stall the
+// draining of rings, and so the program.
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace timeloom::record {
+
+class OutputFile {
+ public:
+  static constexpr size_t max_queued_bytes = size_t{128} << 20;
+
+  explicit OutputFile(int fd);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  // Waits only if the queue is full.
+  void append(std::string bytes);
+
+  // Waits until all is written. Returns error().
+  int flush();
+
+  // 0, or the errno of the write that failed. Nothing is written after that, so the file stays a valid prefix.
+  int error();
+
+ private:
+  void run();
+
+  int fd_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<std::string> queue_;
+  size_t queued_bytes_ = 0;
+  int error_ = 0;
+  bool is_closing_ = false;
+  std::thread thread_;
+};
+
+}  // namespace timeloom::record

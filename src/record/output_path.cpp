@@ -1,0 +1,123 @@
+#include "record/output_path.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/console.h"
+#include "base/error.h"
+#include "base/format.h"
+#include "base/text.h"
+#include "record/random.h"
+
+namespace timeloom::record {
+namespace {
+
+Error cannot_create(const std::string& path, int code) {
+  const std::string advice = code == ENOENT ? text("Create the folder {}, or choose another with -o.", folder_of(path))
+                                            : "Choose a writable place with -o.";
+  return Error(text("cannot create {}: {}. {}", path, errno_text(code), advice));
+}
+
+// Takes "{NAME}" from the start of `rest`.
+std::string take_variable(std::string_view& rest) {
+  const size_t close = rest.find('}');
+  if (!rest.starts_with('{') || close == std::string_view::npos) {
+    throw wrong_call("in the output name, %q needs a variable in braces, as in %q{SLURM_JOB_ID}.");
+  }
+  const std::string name(rest.substr(1, close - 1));
+  rest.remove_prefix(close + 1);
+  const char* value = getenv(name.c_str());
+  if (value == nullptr) {
+    throw wrong_call(text("the output name has %q{{{0}}}, but {0} is not set. Set it, or change -o.", name));
+  }
+  return value;
+}
+
+}  // namespace
+
+std::optional<int64_t> rank_in_environment() {
+  // The innermost launcher comes first: torchrun may run under srun.
+  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    const char* value = getenv(name);
+    const std::optional<int64_t> rank = value != nullptr ? parse_integer(value) : std::nullopt;
+    if (rank && *rank >= 0) return rank;
+  }
+  return std::nullopt;
+}
+
+std::string expand_output_pattern(std::string_view pattern, uint64_t number) {
+  std::string name;
+  while (!pattern.empty()) {
+    if (pattern[0] != '%') {
+      name += pattern[0];
+      pattern.remove_prefix(1);
+      continue;
+    }
+    const std::string_view code = pattern.substr(0, 2);
+    pattern.remove_prefix(code.size());
+    if (utsname system{}; code == "%h" && uname(&system) == 0) {
+      name += system.nodename;
+    } else if (code == "%p") {
+      name += std::to_string(getpid());
+    } else if (code == "%n") {
+      name += std::to_string(number);
+    } else if (code == "%q") {
+      name += take_variable(pattern);
+    } else if (code == "%%") {
+      name += '%';
+    } else {
+      throw wrong_call(text("the output name has {}, which means nothing. Use %h, %p, %n, %q{{VARIABLE}} or %%.", code));
+    }
+  }
+  for (const std::string_view suffix : {".tloom", ".nsys-rep"}) {
+    if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());
+  }
+  if (name.empty()) throw wrong_call("the output name is empty. Give one, as in -o run.");
+  return name;
+}
+
+NewOutput::NewOutput(const std::string& given, bool overwrite) {
+  const std::string pattern = given.empty() ? "report%n" : given;
+  const std::optional<int64_t> rank = given.find('%') == std::string::npos ? rank_in_environment() : std::nullopt;
+  const bool is_numbered = expand_output_pattern(pattern, 1) != expand_output_pattern(pattern, 2);
+  for (uint64_t number = 1;; ++number) {
+    const std::string name = expand_output_pattern(pattern, number);
+    if (!rank && name.ends_with('/')) {
+      throw wrong_call(text("the output name {0} is a folder. Name a file in it, as in -o {0}run.", name));
+    }
+    // A folder of ranks and a single file do not share a number.
+    if (is_numbered && exists(rank ? name + ".tloom" : name + "/rank-0.tloom")) continue;
+    if (rank && mkdir(name.c_str(), 0777) != 0 && errno != EEXIST) throw cannot_create(name, errno);
+    path_ = rank ? text("{}/rank-{}.tloom", name, *rank) : name + ".tloom";
+    if (create(path_)) return;
+    if (!is_numbered) break;
+  }
+  if (!overwrite) throw Error(text("{} exists. Add -f to overwrite it, or choose another name with -o.", path_));
+  if (is_folder(path_)) throw Error(text("{} is a folder. Choose another name with -o.", path_));
+  while (!create(text("{}/.timeloom-{:x}", folder_of(path_), random_word()))) {
+  }
+}
+
+bool NewOutput::create(const std::string& path) {
+  const int fd = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (fd < 0 && errno == EEXIST) return false;
+  if (fd < 0) throw cannot_create(path_, errno);
+  fd_ = Fd(fd);
+  created_ = path;
+  return true;
+}
+
+NewOutput::~NewOutput() {
+  if (!created_.empty()) unlink(created_.c_str());
+}
+
+void NewOutput::keep() {
+  const std::string created = std::exchange(created_, "");
+  if (created == path_ || rename(created.c_str(), path_.c_str()) == 0) return;
+  console::warning(text("cannot replace {}: {}. The recording goes to {}.", path_, errno_text(errno), created));
+  path_ = created;
+}
+
+}  // namespace timeloom::record

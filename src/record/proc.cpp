@@ -1,0 +1,72 @@
+#include "record/proc.h"
+
+#include <unistd.h>
+
+#include <climits>
+#include <csignal>
+#include <map>
+
+#include "base/file.h"
+#include "base/format.h"
+#include "base/text.h"
+
+namespace timeloom::record {
+namespace {
+
+// In a new pid namespace with the old /proc, its numbers are those of other processes.
+bool proc_is_ours() {
+  static const bool is_ours = link_target("/proc/self") == std::to_string(getpid());
+  return is_ours;
+}
+
+}  // namespace
+
+std::optional<ProcessStatus> process_status(pid_t pid) {
+  const std::string line = proc_is_ours() ? read_line(text("/proc/{}/stat", pid)) : "";
+  const size_t open = line.find('(');
+  const size_t close = line.rfind(") ");
+  if (open == std::string::npos || close == std::string::npos) return std::nullopt;
+  enum : uint8_t { state = 0, parent = 1, user_time = 11, system_time = 12, threads = 17 };
+  const std::vector<std::string_view> fields = split(std::string_view(line).substr(close + 2), ' ');
+  if (fields.size() <= threads) return std::nullopt;
+  const auto number = [&](size_t field) { return parse_integer(fields[field]).value_or(0); };
+  // A main thread that has left the others running is a zombie, but its process is not.
+  return ProcessStatus{pid, static_cast<pid_t>(number(parent)), line.substr(open + 1, close - open - 1),
+                       fields[state] == "Z" && number(threads) <= 1,
+                       (number(user_time) + number(system_time)) * (1'000'000'000 / sysconf(_SC_CLK_TCK))};
+}
+
+bool process_exists(pid_t pid) { return kill(pid, 0) == 0 || errno != ESRCH; }
+
+std::vector<ProcessStatus> descendants() {
+  std::multimap<pid_t, ProcessStatus> by_parent;
+  for (const std::string& name : list_folder("/proc")) {
+    const std::optional<int64_t> pid = parse_integer(name);
+    const std::optional<ProcessStatus> status = pid ? process_status(static_cast<pid_t>(*pid)) : std::nullopt;
+    if (status && !status->is_zombie) by_parent.emplace(status->parent, *status);
+  }
+  std::vector<ProcessStatus> found;
+  const auto take_children = [&](pid_t parent) {
+    while (auto child = by_parent.extract(parent)) found.push_back(std::move(child.mapped()));
+  };
+  take_children(getpid());
+  for (size_t done = 0; done < found.size();) take_children(found[done++].pid);
+  return found;
+}
+
+std::vector<std::string> split_command_line(std::string_view packed) {
+  if (packed.ends_with('\0')) packed.remove_suffix(1);
+  if (packed.empty()) return {};
+  const std::vector<std::string_view> words = split(packed, '\0');
+  return {words.begin(), words.end()};
+}
+
+std::string read_line(const std::string& path) { return std::string(trim(read_file(path).value_or(""))); }
+
+std::string link_target(const std::string& path) {
+  std::string target(PATH_MAX, '\0');
+  target.resize(static_cast<size_t>(std::max<ssize_t>(readlink(path.c_str(), target.data(), target.size()), 0)));
+  return target;
+}
+
+}  // namespace timeloom::record

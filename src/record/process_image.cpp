@@ -1,0 +1,133 @@
+#include "record/process_image.h"
+
+#include <sys/wait.h>
+
+#include "record/losses.h"
+#include "record/output_path.h"
+#include "record/proc.h"
+#include "trace/secrets.h"
+
+namespace timeloom::record {
+
+trace::TrackId add_process_track(Recording& recording, std::string name, pid_t pid, pid_t parent,
+                                 const std::vector<std::string>& command, trace::Nanos start) {
+  static const std::optional<int64_t> rank = rank_in_environment();
+  trace::Track track{trace::track_kind::process, std::move(name), recording.host};
+  track.attributes.set("pid", pid).set("start", start).set("command", trace::shareable_command(command));
+  if (parent != 0) track.attributes.set("parent_pid", parent);
+  if (rank) track.attributes.set("rank", *rank);
+  return recording.writer.add_track(std::move(track));
+}
+
+void end_process_track(Recording& recording, trace::TrackId track, const ProcessEnd& end) {
+  trace::Attributes& attributes = recording.writer.edit_track(track).attributes;
+  if (end.how != ProcessEnd::still_running) attributes.set("end", end.time);
+  if (end.how == ProcessEnd::replaced) attributes.set("exec", 1);
+  if (end.status && WIFEXITED(*end.status)) attributes.set("exit_code", WEXITSTATUS(*end.status));
+  if (end.status && WIFSIGNALED(*end.status)) attributes.set("signal", WTERMSIG(*end.status));
+  if (end.how != ProcessEnd::replaced) ++recording.process_count;
+  recording.writer.retire_track(track);
+}
+
+ProcessImage::ProcessImage(Recording& recording, Received hello)
+    : recording_(recording),
+      pid_(hello.sender),
+      shares_pids_(static_cast<pid_t>(hello.message.pid) == hello.sender),
+      id_(hello.message.image),
+      memory_(std::move(hello.memory)),
+      track_(add_process_track(recording, std::string(fixed_text(hello.message.short_name)),
+                               static_cast<pid_t>(hello.message.pid), static_cast<pid_t>(hello.message.value),
+                               split_command_line(memory_.name(wire::NameId{hello.message.name})),
+                               recording.clock.to_nanos(hello.message.time))),
+      threads_(recording, track_),
+      annotations_(recording, memory_) {
+  if (!shares_pids_) recording.writer.edit_track(track_).attributes.set("outer_pid", pid_);
+}
+
+void ProcessImage::add_ring(Mapping mapping) {
+  streams_.push_back(std::make_unique<ThreadStream>(std::move(mapping), ThreadStream::Process{recording_, memory_, threads_, annotations_}));
+}
+
+void ProcessImage::enter_capture(trace::Nanos time) {
+  ++captures_entered_;
+  recording_.capture.enter(time);
+}
+
+void ProcessImage::leave_capture(trace::Nanos time) {
+  // A forked child may end a range that its parent started.
+  if (captures_entered_ == 0) return;
+  --captures_entered_;
+  recording_.capture.leave(time);
+}
+
+double ProcessImage::mark() {
+  memory_.header().heartbeat.fetch_add(1, std::memory_order_relaxed);
+  double fullest = 0;
+  for (const auto& stream : streams_) fullest = std::max(fullest, stream->mark());
+  return fullest;
+}
+
+void ProcessImage::drain(const std::function<void()>& between) {
+  for (const auto& stream : streams_) {
+    stream->drain();
+    between();
+  }
+  threads_.apply_names();
+  threads_.tidy();
+}
+
+void ProcessImage::report_losses() {
+  for (size_t i = 0; i < reported_.size(); ++i) {
+    wire::LossCounter& counter = memory_.header().losses[i];
+    const uint64_t count = counter.count.load(std::memory_order_acquire);
+    if (count <= reported_[i]) continue;
+    const wire::Ticks first = counter.first.exchange(wire::Ticks::none);
+    const wire::Ticks last = counter.last.load();
+    recording_.clock.sync();
+    trace::Diagnostic loss = describe(static_cast<wire::Loss>(i));
+    loss.count = count - std::exchange(reported_[i], count);
+    loss.track = track_;
+    loss.time.end = recording_.clock.to_nanos(last);
+    loss.time.start = first == wire::Ticks::none ? loss.time.end : std::min(recording_.clock.to_nanos(first), loss.time.end);
+    if (!recording_.capture.overlapping(loss.time).empty()) recording_.report(loss);
+  }
+}
+
+void ProcessImage::checkpoint(trace::Nanos now) {
+  OpenByTrack open;
+  annotations_.refresh();
+  for (const auto& stream : streams_) {
+    stream->list_open(open);
+    stream->report_stalls();
+  }
+  annotations_.list_open(open);
+  threads_.set_open(open, now);
+  if (shares_pids_) threads_.read_names(pid_, false);
+  report_losses();
+}
+
+void ProcessImage::finish(ProcessEnd end) {
+  wire::ProcessMemory& header = memory_.header();
+  header.closed.store(1, std::memory_order_relaxed);
+  const wire::Ticks exit_time = header.exit_time.load(std::memory_order_acquire);
+  mark();
+  recording_.clock.sync();
+  drain([] {});
+  if (exit_time != wire::Ticks::none) {
+    end.time = recording_.clock.to_nanos(exit_time);
+    end.how = ProcessEnd::exited;
+    if (!end.status) end.status = W_EXITCODE(header.exit_code.load() & 0xff, 0);
+  }
+  for (const auto& stream : streams_) stream->finish(end.time, end.how == ProcessEnd::replaced);
+  annotations_.finish(end.time);
+  report_losses();
+  while (captures_entered_ > 0) leave_capture(end.time);
+  if (end.how != ProcessEnd::still_running) {
+    threads_.end_all(end.time);
+  } else if (shares_pids_) {
+    threads_.read_names(pid_, true);
+  }
+  end_process_track(recording_, track_, end);
+}
+
+}  // namespace timeloom::record

@@ -1,0 +1,62 @@
+// One program in one process, from its start or fork to its exit or exec.
+#pragma once
+
+#include "record/listener.h"
+#include "record/thread_stream.h"
+
+namespace timeloom::record {
+
+struct ProcessEnd {
+  // When it was found to be over. The process's own word, if it left one, is more exact.
+  trace::Nanos time = 0;
+  enum { exited, replaced, still_running } how = exited;
+  // From waitpid, for the recorder's own children.
+  std::optional<int> status;
+};
+
+// Adds the track of a process, with or without a probe in it.
+trace::TrackId add_process_track(Recording& recording, std::string name, pid_t pid, pid_t parent,
+                                 const std::vector<std::string>& command, trace::Nanos start);
+void end_process_track(Recording& recording, trace::TrackId track, const ProcessEnd& end);
+
+class ProcessImage {
+ public:
+  ProcessImage(Recording& recording, Received hello);
+  ProcessImage(const ProcessImage&) = delete;
+  ProcessImage& operator=(const ProcessImage&) = delete;
+
+  uint64_t id() const { return id_; }
+
+  void add_ring(Mapping mapping);
+  void enter_capture(trace::Nanos time);
+  void leave_capture(trace::Nanos time);
+
+  // Tells the process that the recorder lives. Returns the share in use of its fullest ring.
+  double mark();
+  // Calls `between` after each ring.
+  void drain(const std::function<void()>& between);
+
+  // Hands the writer what is in progress, and reports new losses.
+  void checkpoint(trace::Nanos now);
+  // Call it with many drains in between.
+  void count_stray_ends(trace::Nanos now) { annotations_.count_stray_ends(now); }
+  void finish(ProcessEnd end);
+
+ private:
+  void report_losses();
+
+  Recording& recording_;
+  pid_t pid_;
+  // Its thread ids mean nothing to us if it is in another pid namespace.
+  bool shares_pids_;
+  uint64_t id_;
+  ProcessMemory memory_;
+  trace::TrackId track_;
+  Threads threads_;
+  Annotations annotations_;
+  std::vector<std::unique_ptr<ThreadStream>> streams_;
+  std::array<uint64_t, static_cast<size_t>(wire::Loss::count)> reported_{};
+  uint64_t captures_entered_ = 0;
+};
+
+}  // namespace timeloom::record

@@ -1,0 +1,61 @@
+// All the processes of a recording: those with a probe in them, and those that should have had one.
+#pragma once
+
+#include <map>
+
+#include "record/process_image.h"
+
+namespace timeloom::record {
+
+class ProcessTree {
+ public:
+  // `helper` is a child of the recorder's own that is no part of the job.
+  ProcessTree(Recording& recording, pid_t helper) : recording_(recording), helper_(helper) {}
+
+  // The process is about to run this program. If it never reports in, the user is told.
+  void expect(pid_t pid, pid_t parent, std::string path, trace::Nanos time);
+
+  // The clock must have been synced since the message came.
+  void handle(Received received);
+
+  // A death takes effect in bury(), after every message that was sent before it has been handled.
+  void note_exit(pid_t pid, int status);
+  void look_for_deaths(bool include_zombies);
+  void bury();
+
+  // Finds the children of programs that have no probe to announce them.
+  void look_for_strangers();
+
+  double mark();
+  void drain(const std::function<void()>& between);
+  void checkpoint(trace::Nanos now);
+  // What needs time to pass between calls.
+  void review(trace::Nanos now);
+  void finish(trace::Nanos now);
+
+ private:
+  struct Expected {
+    std::string path;
+    pid_t parent = 0;
+    trace::Nanos since = 0;
+    // Set once it is known to have no probe.
+    trace::TrackId track = trace::TrackId::none;
+    bool was_examined = false;
+  };
+
+  ProcessImage* image_of(const Received& received);
+  void add_image(Received hello, trace::Nanos time);
+  void end_image(pid_t pid, const ProcessEnd& end);
+  void name_unrecorded(pid_t pid, Expected& process);
+  void end_process(pid_t pid, const ProcessEnd& end);
+
+  Recording& recording_;
+  pid_t helper_;
+  std::map<pid_t, std::unique_ptr<ProcessImage>> images_;
+  std::map<pid_t, Expected> expected_;
+  // A spawned child may report in, and even exit, before its parent announces it.
+  std::map<pid_t, trace::Nanos> recent_starts_;
+  std::map<pid_t, ProcessEnd> dead_;
+};
+
+}  // namespace timeloom::record

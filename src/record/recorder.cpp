@@ -1,0 +1,191 @@
+#include "record/recorder.h"
+
+#include <algorithm>
+
+#include "base/console.h"
+#include "base/format.h"
+#include "base/text.h"
+#include "record/installation.h"
+#include "record/sources.h"
+
+namespace timeloom::record {
+namespace {
+
+using trace::Nanos;
+
+constexpr Nanos millisecond = 1'000'000;
+// With the longest pause and the time to write, this keeps the file within 250 ms of the present.
+constexpr Nanos checkpoint_interval = 180 * millisecond;
+constexpr Nanos shortest_pause = millisecond / 10;
+constexpr Nanos longest_pause = 20 * millisecond;
+constexpr Nanos longest_segment = 10'000 * millisecond;
+
+bool traces(const Options& options, std::string_view source) { return std::ranges::count(options.sources, source) > 0; }
+
+std::string readable_size(uint64_t bytes) {
+  const auto size = static_cast<double>(bytes);
+  return bytes < 1'000'000 ? text("{:.1f} kB", size / 1e3) : text("{:.1f} MB", size / 1e6);
+}
+
+}  // namespace
+
+Recorder::Recorder(const Options& options, const Fd& output, const std::string& path, pid_t helper)
+    : output_(output.get()),
+      recording_(options, [this](std::string bytes) { output_.append(std::move(bytes)); }),
+      tree_(recording_, helper),
+      next_checkpoint_(checkpoint_interval),
+      next_review_(checkpoint_interval),
+      next_search_(checkpoint_interval) {
+  if (const int code = output_.flush()) {
+    throw Error(text("cannot write {}: {}. Free some space, or choose another place with -o.", path, errno_text(code)));
+  }
+  report_missing_sources();
+}
+
+wire::Settings Recorder::settings() const {
+  using wire::Settings;
+  const Options& options = recording_.options;
+  Settings settings = {listener_.socket_id(), listener_.token(), recording_.clock.ticks_in(options.osrt_threshold),
+                       static_cast<uint32_t>(options.ring_bytes / 8)};
+  if (recording_.clock.uses_cycles()) settings.flags |= Settings::use_cycles;
+  if (options.drop_when_full) settings.flags |= Settings::drop_when_full;
+  if (traces(options, "osrt")) settings.flags |= Settings::trace_osrt;
+  if (!options.sources.empty()) settings.flags |= Settings::trace_annotations;
+  return settings;
+}
+
+// Said at once, so that the user can stop a long job that would not be recorded as they meant.
+void Recorder::report_missing_sources() {
+  for (const std::string& name : recording_.options.sources) {
+    const Source* source = find_source(name);
+    if (source == nullptr) continue;
+    trace::Diagnostic missing{.name = "source_unavailable", .affects = name};
+    if (source->library == nullptr && recording_.options.sources_were_named) {
+      missing.message = text("{} is not recorded: this version of Timeloom has no probe for it. `timeloom status` "
+                             "lists the sources that it has.", name);
+    } else if (source->library != nullptr && !exists(library_folder() + "/" + source->library)) {
+      missing.message = text("{} is not recorded: {}/{} is missing. Build or install Timeloom again.", name,
+                             library_folder(), source->library);
+    } else {
+      continue;
+    }
+    recording_.report(missing);
+    console::warning(missing.text());
+  }
+}
+
+bool Recorder::receive() {
+  std::vector<Received> messages;
+  const bool is_complete = listener_.receive(messages);
+  recording_.clock.sync();
+  for (Received& received : messages) tree_.handle(std::move(received));
+  return is_complete;
+}
+
+void Recorder::checkpoint(Nanos now) {
+  tree_.checkpoint(now);
+  recording_.writer.checkpoint(now);
+  next_checkpoint_ = now + checkpoint_interval;
+  if (recording_.writer.segment_is_full() || now - segment_start_ > longest_segment) {
+    recording_.writer.end_segment();
+    segment_start_ = now;
+  }
+}
+
+Nanos Recorder::cycle() {
+  const Nanos now = recording_.clock.now();
+  const bool is_review_due = now >= next_review_;
+  if (now >= next_death_check_ || is_review_due) {
+    tree_.look_for_deaths(is_review_due);
+    next_death_check_ = now + longest_pause;
+  }
+  if (now >= next_search_) {
+    tree_.look_for_strangers();
+    // It reads all of /proc, which on a large machine must stay a small share of the time.
+    next_search_ = now + std::max(1000 * millisecond, 200 * (recording_.clock.now() - now));
+  }
+  const bool has_all_messages = receive();
+  const double fullest = tree_.mark();
+  // A capture range that began before the marks decides what is kept of the events up to them.
+  if (recording_.options.capture.trigger != CaptureOptions::Trigger::none) receive();
+  recording_.clock.sync();
+  tree_.drain([this] {
+    if (recording_.writer.segment_is_full()) checkpoint(recording_.clock.now());
+  });
+  if (has_all_messages) tree_.bury();
+  if (has_all_messages && is_review_due) {
+    tree_.review(now);
+    next_review_ = now + checkpoint_interval;
+  }
+  if (now >= next_checkpoint_) checkpoint(now);
+
+  // Aim to find the fullest ring a third full. At half, its thread spends system calls on waking us.
+  const auto elapsed = static_cast<double>(now - std::exchange(last_cycle_, now));
+  const auto to_fill = static_cast<Nanos>(std::min(elapsed / std::max(3 * fullest, 1e-6), 1e12));
+  pause_ = std::clamp(std::min(to_fill, 2 * pause_), shortest_pause, longest_pause);
+  return has_all_messages ? std::min(now + pause_, next_checkpoint_) - recording_.clock.now() : 0;
+}
+
+void Recorder::write_windows(Nanos end) {
+  const CaptureOptions& options = recording_.options.capture;
+  if (options.trigger == CaptureOptions::Trigger::none && options.delay == 0 && !options.duration) return;
+  trace::Writer& writer = recording_.writer;
+  const trace::TypeId type = writer.declare({"timeloom", "capture", trace::Shape::span, {trace::role::capture}});
+  for (const trace::Interval& window : recording_.capture.overlapping({0, end})) {
+    writer.add(type, {recording_.host, window.start, std::min(window.end, end), writer.intern("capture")});
+  }
+}
+
+void Recorder::report_silence(Nanos end) {
+  const Options& options = recording_.options;
+  const CaptureOptions& capture = options.capture;
+  if (recording_.capture.overlapping({0, end}).empty()) {
+    std::string reason = text("the program ended after {}, within the delay. Shorten --delay.", readable_time(end));
+    if (capture.trigger == CaptureOptions::Trigger::nvtx && end > capture.delay) {
+      const std::string where = capture.domain.empty() ? "the default domain" : "the domain " + capture.domain;
+      reason = text("the program never began a range named \"{}\" in {}. Check --nvtx-capture; NAME@* matches "
+                    "any domain.", capture.range, capture.domain == "*" ? "any domain" : where);
+    }
+    return recording_.report({"capture_never_started", "Nothing was captured: " + reason, trace::all_sources});
+  }
+  const auto& counts = recording_.writer.event_counts();
+  for (const std::string& name : options.sources) {
+    const Source* source = find_source(name);
+    if (!options.sources_were_named || source == nullptr || source->if_silent == nullptr) continue;
+    if (counts.contains(name) || (name == "nvtx" && counts.contains("annotate"))) continue;
+    if (std::ranges::count(recording_.diagnostics, name, &trace::Diagnostic::affects) > 0) continue;
+    recording_.report({"source_silent", text("No {} events were recorded. {}", name, source->if_silent), name, false});
+  }
+}
+
+bool Recorder::finish(const std::string& path) {
+  tree_.look_for_deaths(true);
+  for (int tries = 0; tries < 100 && !receive(); ++tries) {
+  }
+  tree_.bury();
+  const Nanos end = recording_.clock.now();
+  tree_.finish(end);
+  trace::Writer& writer = recording_.writer;
+  writer.flush();
+  uint64_t events = 0;
+  for (const auto& [source, count] : writer.event_counts()) events += source == "timeloom" || source == "thread" ? 0 : count;
+  report_silence(end);
+  write_windows(end);
+  writer.checkpoint(end);
+  writer.finish();
+
+  for (const trace::Diagnostic& diagnostic : recording_.diagnostics) {
+    diagnostic.is_warning ? console::warning(diagnostic.text()) : console::notice(diagnostic.text());
+  }
+  if (const int code = output_.flush()) {
+    console::error(text("cannot write {}: {}. Recording has stopped, and the program is not affected. The file "
+                        "opens, with what came before. Free some space, or choose another place with -o.",
+                        path, errno_text(code)));
+    return false;
+  }
+  console::notice(text("Wrote {} ({}): {} from {} of {} in {}.", path, readable_size(writer.size()), count_of(events, "event"),
+                       count_of(recording_.thread_count, "thread"), count_of(recording_.process_count, "process"), readable_time(end)));
+  return true;
+}
+
+}  // namespace timeloom::record

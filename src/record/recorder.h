@@ -1,0 +1,52 @@
+// Moves events from the target's rings into the file, a cycle at a time.
+#pragma once
+
+#include "record/listener.h"
+#include "record/output_file.h"
+#include "record/process_tree.h"
+
+namespace timeloom::record {
+
+class Recorder {
+ public:
+  // Writes the start of the file. Throws Error if that fails.
+  Recorder(const Options& options, const Fd& output, const std::string& path, pid_t helper);
+
+  wire::Settings settings() const;
+  ProcessTree& tree() { return tree_; }
+  const Capture& capture() const { return recording_.capture; }
+  int64_t origin() const { return recording_.clock.origin(); }
+
+  void add_descriptors(std::vector<pollfd>& watched) const { listener_.add_descriptors(watched); }
+
+  // Does what is due, and returns how long may pass before the next call.
+  trace::Nanos cycle();
+  // The job may be about to be killed.
+  void checkpoint_soon() { next_checkpoint_ = 0; }
+
+  bool has_failed() { return output_.error() != 0; }
+
+  // Closes the file and tells the user about it. False if it could not be written to the end.
+  bool finish(const std::string& path);
+
+ private:
+  bool receive();
+  void checkpoint(trace::Nanos now);
+  void report_missing_sources();
+  void report_silence(trace::Nanos end);
+  void write_windows(trace::Nanos end);
+
+  OutputFile output_;
+  Listener listener_;
+  Recording recording_;
+  ProcessTree tree_;
+  trace::Nanos last_cycle_ = 0;
+  trace::Nanos pause_ = 1'000'000;
+  trace::Nanos next_death_check_ = 0;
+  trace::Nanos next_checkpoint_;
+  trace::Nanos next_review_;
+  trace::Nanos next_search_;
+  trace::Nanos segment_start_ = 0;
+};
+
+}  // namespace timeloom::record

@@ -1,0 +1,84 @@
+#include "record/recording.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <chrono>
+
+#include "base/format.h"
+#include "base/text.h"
+#include "record/output_path.h"
+#include "record/proc.h"
+#include "record/random.h"
+#include "trace/secrets.h"
+
+namespace timeloom::record {
+namespace {
+
+// The whole of the environment that a file may hold, besides the rank. docs/recording.md lists it.
+constexpr std::array stored_variables = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"};
+
+trace::Attributes describe_run(const Options& options, const TickClock& clock) {
+  const auto wall = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count() - clock.now();
+  trace::Attributes run;
+  run.set("run_id", text("{:016x}", random_word()))
+      .set("boot_id", read_line("/proc/sys/kernel/random/boot_id"))
+      .set("monotonic_ns", clock.origin())
+      .set("wall_ns", wall)
+      .set("clock", clock.uses_cycles() ? "tsc" : "monotonic")
+      .set("writer", "timeloom " TIMELOOM_VERSION)
+      .set("command", trace::shareable_command(options.command).substr(0, 4096))
+      .set("sources", join(options.sources, ","));
+  if (const std::optional<int64_t> rank = rank_in_environment()) run.set("rank", *rank);
+  for (const char* name : stored_variables) {
+    if (const char* value = getenv(name)) run.set(name, value);
+    for (const auto& [given, value] : options.variables) {
+      if (given == name) run.set(name, value);
+    }
+  }
+  return run;
+}
+
+trace::Track describe_host() {
+  utsname system{};
+  uname(&system);
+  trace::Track host{trace::track_kind::host, system.nodename};
+  host.attributes.set("kernel", system.release).set("machine", system.machine).set("cpus", sysconf(_SC_NPROCESSORS_ONLN));
+  return host;
+}
+
+}  // namespace
+
+Recording::Recording(const Options& given, trace::Writer::Sink sink)
+    : options(given),
+      clock(given.allow_cycle_counter && cycle_counter_is_trusted()),
+      capture(given.capture),
+      writer(std::move(sink), describe_run(given, clock)),
+      host(writer.add_track(describe_host())) {}
+
+void Recording::add_parts(trace::TypeId type, const trace::Event& event, const uint64_t* values) {
+  for (const trace::Interval& window : capture.overlapping({event.start, event.end})) {
+    trace::Event part = event;
+    if (part.start < window.start) part.flags |= trace::began_before;
+    if (part.end > window.end) part.flags |= trace::unfinished;
+    part.start = std::max(part.start, window.start);
+    part.end = std::min(part.end, window.end);
+    writer.add(type, part, values);
+  }
+}
+
+void Recording::set_open(trace::TrackId track, std::vector<trace::Writer::Open> spans, trace::Nanos now) {
+  const std::span<const trace::Interval> window = capture.overlapping({now, now});
+  if (window.empty()) spans.clear();
+  for (trace::Writer::Open& span : spans) span.start = std::max(span.start, window[0].start);
+  writer.set_open(track, std::move(spans));
+}
+
+void Recording::report(const trace::Diagnostic& diagnostic) {
+  trace::Diagnostic placed = diagnostic;
+  if (placed.track == trace::TrackId::none) placed.track = host;
+  write_diagnostic(writer, placed);
+  merge_diagnostic(diagnostics, placed);
+}
+
+}  // namespace timeloom::record

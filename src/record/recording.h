@@ -1,0 +1,77 @@
+// What all parts of the recorder write through: the file, the clock and the capture windows.
+#pragma once
+
+#include <array>
+
+#include "record/capture.h"
+#include "record/tick_clock.h"
+#include "trace/diagnostic.h"
+#include "trace/writer.h"
+#include "wire/records.h"
+
+namespace timeloom::record {
+
+// What a record's head means in the current segment.
+struct Label {
+  trace::TypeId type{};
+  trace::StringId name = trace::StringId::empty;
+  bool is_kept = false;
+};
+
+// Labels by head and process, so that the usual record needs no look at its name. Its size is fixed.
+class LabelCache {
+ public:
+  // An owner takes a new stamp whenever the segment changes.
+  uint64_t new_stamp() { return ++last_stamp_; }
+
+  template <class Make>
+  Label get(uint64_t stamp, wire::Head head, const Make& make) {
+    Entry& entry = entries_[((head.bits + stamp) * 0x9e3779b97f4a7c15) >> 52];
+    if (entry.head != head.bits || entry.stamp != stamp) [[unlikely]] entry = {head.bits, stamp, make()};
+    return entry.label;
+  }
+
+ private:
+  struct Entry {
+    uint64_t head = 0;
+    uint64_t stamp = 0;
+    Label label;
+  };
+
+  std::vector<Entry> entries_ = std::vector<Entry>(4096);
+  uint64_t last_stamp_ = 0;
+};
+
+struct Recording {
+  Recording(const Options& given, trace::Writer::Sink sink);
+
+  // Writes the parts of the event that lie in a capture window.
+  void add(trace::TypeId type, const trace::Event& event, const uint64_t* values) {
+    if (capture.holds(event.start, event.end)) [[likely]] {
+      writer.add(type, event, values);
+    } else {
+      add_parts(type, event, values);
+    }
+  }
+
+  // The same for spans in progress at `now`.
+  void set_open(trace::TrackId track, std::vector<trace::Writer::Open> spans, trace::Nanos now);
+
+  // Into the file, and onto the list for the terminal.
+  void report(const trace::Diagnostic& diagnostic);
+
+  const Options& options;
+  TickClock clock;
+  Capture capture;
+  trace::Writer writer;
+  trace::TrackId host;
+  LabelCache labels;
+  std::vector<trace::Diagnostic> diagnostics;
+  uint64_t process_count = 0;
+  uint64_t thread_count = 0;
+
+ private:
+  void add_parts(trace::TypeId type, const trace::Event& event, const uint64_t* values);
+};
+
+}  // namespace timeloom::record

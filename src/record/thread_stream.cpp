@@ -1,0 +1,163 @@
+#include "record/thread_stream.h"
+
+#include "record/losses.h"
+
+namespace timeloom::record {
+
+using wire::Kind;
+
+ThreadStream::ThreadStream(Mapping mapping, Process process)
+    : mapping_(std::move(mapping)),
+      process_(process),
+      reader_(&shared().positions, shared().words(), (mapping_.size() - sizeof(wire::ThreadMemory)) / 8) {}
+
+void ThreadStream::drain() {
+  Recording& recording = process_.recording;
+  Annotations& annotations = process_.annotations;
+  annotations.refresh();
+  const bool is_sound = reader_.drain([&](wire::Head head, const uint64_t* words) {
+    if (head.kind() != Kind::range || track_ == trace::TrackId::none) [[unlikely]] return add_other(head, words);
+    last_start_ = wire::Ticks{words[1]};
+    const Label label = annotations.label(head);
+    const trace::Nanos start = recording.clock.to_nanos(last_start_);
+    const trace::Nanos end = std::max(start, recording.clock.to_nanos(wire::Ticks{words[2]}));
+    const uint64_t depth = head.count();
+    if (label.is_kept) recording.add(label.type, {track_, start, end, label.name}, &depth);
+  });
+  if (!is_sound) {
+    trace::Diagnostic damage = ring_overwritten();
+    damage.track = track_;
+    damage.time = {recording.clock.now(), recording.clock.now()};
+    recording.report(damage);
+  }
+}
+
+void ThreadStream::add_other(wire::Head head, const uint64_t* words) {
+  // The head has been checked, and must not be read from the target's memory again.
+  const auto record = [head, words]<class Record>(Record copy) {
+    copy = load<Record>(words);
+    copy.head = head;
+    return copy;
+  };
+  const Kind kind = head.kind();
+  if (kind == Kind::thread_start || kind == Kind::thread_exit || kind == Kind::thread_name) {
+    add_news(record(wire::ThreadNews{}));
+  } else if (!thread_) {
+    return;
+  } else if (kind == Kind::text) {
+    if (head.aux() != 0 || text_.size() > 2 * wire::max_open_text) text_.clear();
+    text_.append(reinterpret_cast<const char*>(words + 1), head.count());
+  } else if (kind == Kind::stall) {
+    add_stall(record(wire::PlainSpan{}));
+  } else if (kind == Kind::call) {
+    const wire::Call call = record(wire::Call{});
+    last_start_ = call.start;
+    add_call(call, process_.recording.clock.to_nanos(call.end), head.count() != 0 ? trace::unfinished : 0);
+  } else {
+    const wire::Annotation annotation = record(wire::Annotation{});
+    if (kind == Kind::detailed_range) last_start_ = annotation.start;
+    // Text may be left over from a record that was dropped.
+    process_.annotations.add(annotation, annotation.details.text_size() > 0 ? text_ : std::string_view(), thread_);
+  }
+}
+
+void ThreadStream::add_call(const wire::Call& call, trace::Nanos end, uint8_t flags) {
+  const Label label = process_.annotations.label(call.head);
+  const trace::Nanos start = process_.recording.clock.to_nanos(call.start);
+  process_.recording.add(label.type, {track_, start, std::max(start, end), label.name, flags}, call.values.data());
+}
+
+void ThreadStream::add_stall(const wire::PlainSpan& stall) {
+  Recording& recording = process_.recording;
+  const trace::Nanos start = recording.clock.to_nanos(stall.start);
+  const trace::Nanos end = std::max(start, recording.clock.to_nanos(stall.end));
+  if (recording.capture.overlapping({start, end}).empty()) return;
+  const uint64_t no_values = 0;
+  recording.add(recording.writer.declare(trace::overhead_type("timeloom")),
+                {track_, start, end, recording.writer.intern("waiting for the recorder")}, &no_values);
+  stalled_ += end - start;
+  stalled_during_.include({start, end});
+}
+
+void ThreadStream::report_stalls() {
+  if (stalled_during_.empty()) return;
+  trace::Diagnostic stalls = ring_stall();
+  stalls.count = static_cast<uint64_t>(std::exchange(stalled_, 0) + 999) / 1000;
+  stalls.time = std::exchange(stalled_during_, trace::Interval::nothing());
+  stalls.track = track_;
+  process_.recording.report(stalls);
+}
+
+void ThreadStream::add_news(const wire::ThreadNews& news) {
+  if (news.head.kind() == Kind::thread_start) {
+    report_stalls();
+    thread_ = process_.threads.start(news);
+    track_ = thread_->track();
+  } else if (news.head.name() != wire::NameId::none) {
+    process_.threads.rename(news, process_.memory.name(news.head.name()));
+  } else if (thread_) {
+    thread_->set_name(fixed_text(news.name), false);
+    if (news.head.kind() == Kind::thread_exit) thread_->end(process_.recording.clock.to_nanos(news.time));
+  }
+}
+
+template <class Range, class Call>
+void ThreadStream::visit_open(const Range& range, const Call& call) {
+  const wire::ThreadMemory& memory = shared();
+  if (!thread_ || memory.serial.load(std::memory_order_acquire) != thread_->serial()) return;
+  process_.annotations.refresh();
+  const auto copy_of = [](const auto& entries, const std::atomic<uint32_t>& count) {
+    return std::vector(entries.begin(), entries.begin() + std::min<size_t>(count.load(std::memory_order_acquire), entries.size()));
+  };
+  const std::vector<wire::OpenCall> calls = copy_of(memory.calls, memory.call_count);
+  const std::vector<wire::OpenRange> ranges = copy_of(memory.ranges, memory.range_count);
+  if (calls.empty() && ranges.empty()) return;
+  process_.recording.clock.sync();
+
+  // Innermost first, which is the order in which they would have ended.
+  for (size_t i = calls.size(); i-- > 0;) {
+    const wire::OpenCall& open = calls[i];
+    const bool is_steady = open.head.bits == memory.calls[i].head.bits && open.start == memory.calls[i].start;
+    if (is_steady && open.start != last_start_ && open.head.kind() == Kind::call) {
+      call(wire::Call{open.head, open.start, open.start, {open.first_value}});
+    }
+  }
+  for (size_t i = ranges.size(); i-- > 0;) {
+    const wire::OpenRange& open = ranges[i];
+    const bool is_detailed = open.head.kind() == Kind::detailed_range;
+    const wire::Details details = is_detailed ? open.details : wire::Details{};
+    const std::string text(std::string_view(memory.text.data(), memory.text.size())
+                               .substr(std::min<size_t>(open.text_offset, memory.text.size()), details.text_size()));
+    const bool is_steady = open.head.bits == memory.ranges[i].head.bits && open.start == memory.ranges[i].start;
+    if (is_steady && open.start != last_start_ && (is_detailed || open.head.kind() == Kind::range)) {
+      range(wire::Annotation{open.head, open.start, 0, details}, text);
+    }
+  }
+}
+
+void ThreadStream::list_open(OpenByTrack& open) {
+  std::vector<trace::Writer::Open>& spans = open[track_];
+  visit_open(
+      [&](const wire::Annotation& range, std::string_view text) {
+        if (auto span = process_.annotations.as_open(range, text)) spans.push_back(std::move(*span));
+      },
+      [&](const wire::Call& call) {
+        spans.push_back({process_.annotations.label(call.head).type, process_.recording.clock.to_nanos(call.start),
+                         process_.memory.name(call.head.name()), {call.values[0]}});
+      });
+}
+
+void ThreadStream::finish(trace::Nanos end, bool by_exec) {
+  visit_open(
+      [&](wire::Annotation range, std::string_view text) {
+        range.head = wire::Head::make(Kind::detailed_range, range.head.aux(), range.head.count(), range.head.name());
+        process_.annotations.add_range(range, text, track_, end, trace::unfinished);
+      },
+      [&](const wire::Call& call) {
+        const bool is_exec = call.head.aux() == static_cast<uint32_t>(wire::CallType::os_exec);
+        add_call(call, end, by_exec && is_exec ? 0 : trace::unfinished);
+      });
+  report_stalls();
+}
+
+}  // namespace timeloom::record

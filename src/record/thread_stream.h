@@ -1,0 +1,57 @@
+// Reads one ring, and the ranges and calls that its thread shows as in progress.
+#pragma once
+
+#include "record/annotations.h"
+
+namespace timeloom::record {
+
+class ThreadStream {
+ public:
+  // What the streams of one process share.
+  struct Process {
+    Recording& recording;
+    ProcessMemory& memory;
+    Threads& threads;
+    Annotations& annotations;
+  };
+
+  static bool fits(const Mapping& mapping, size_t ring_bytes) { return mapping.size() == sizeof(wire::ThreadMemory) + ring_bytes; }
+
+  ThreadStream(Mapping mapping, Process process);
+
+  // Fixes how far the next drain() goes. Returns the share of the ring that is in use.
+  double mark() { return static_cast<double>(reader_.mark()) / static_cast<double>(reader_.capacity()); }
+  void drain();
+
+  // For a checkpoint. The thread is running meanwhile, so a span that is just changing may be left out.
+  void list_open(OpenByTrack& open);
+
+  // Writes what is in progress as unfinished. After an exec, that one call did finish.
+  void finish(trace::Nanos end, bool by_exec);
+
+  // Reports the time that the thread has waited for the recorder since the last call.
+  void report_stalls();
+
+ private:
+  wire::ThreadMemory& shared() const { return *reinterpret_cast<wire::ThreadMemory*>(mapping_.data()); }
+  void add_other(wire::Head head, const uint64_t* words);
+  void add_call(const wire::Call& call, trace::Nanos end, uint8_t flags);
+  void add_stall(const wire::PlainSpan& stall);
+  void add_news(const wire::ThreadNews& news);
+
+  template <class Range, class Call>
+  void visit_open(const Range& range, const Call& call);
+
+  Mapping mapping_;
+  Process process_;
+  wire::RingReader reader_;
+  std::shared_ptr<Thread> thread_;
+  trace::TrackId track_ = trace::TrackId::none;
+  std::string text_;
+  // A span stays among the open ones for a moment after it has entered the ring.
+  wire::Ticks last_start_ = wire::Ticks::none;
+  trace::Nanos stalled_ = 0;
+  trace::Interval stalled_during_ = trace::Interval::nothing();
+};
+
+}  // namespace timeloom::record

@@ -1,0 +1,88 @@
+// The threads of one process, and their tracks.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "record/recording.h"
+
+namespace timeloom::record {
+
+// Shared by its rings and by the start/end ranges that it began. Its track is retired with it.
+class Thread {
+ public:
+  Thread(Recording& recording, trace::TrackId process, const wire::ThreadNews& start);
+  Thread(const Thread&) = delete;
+  Thread& operator=(const Thread&) = delete;
+  ~Thread() { recording_.writer.retire_track(track_); }
+
+  trace::TrackId track() const { return track_; }
+  uint32_t serial() const { return serial_; }
+
+  // The kernel's name never replaces one that the program gave through a call that we saw.
+  void set_name(std::string_view name, bool is_given);
+  // Only the first call counts.
+  void end(trace::Nanos time);
+
+ private:
+  friend class Threads;
+
+  void write_link(const char* kind, trace::LinkEnd link_end, trace::Nanos time);
+
+  Recording& recording_;
+  trace::TrackId track_;
+  uint64_t handle_;
+  uint32_t tid_;
+  uint32_t serial_;
+  bool has_ended_ = false;
+  bool has_given_name_ = false;
+  bool name_was_read_ = false;
+};
+
+// What is in progress on each track, gathered for a checkpoint.
+using OpenByTrack = std::map<trace::TrackId, std::vector<trace::Writer::Open>>;
+
+class Threads {
+ public:
+  Threads(Recording& recording, trace::TrackId process) : recording_(recording), process_(process) {}
+
+  // A second ring of the same thread gets the same Thread.
+  std::shared_ptr<Thread> start(const wire::ThreadNews& news);
+
+  // The thread may be on a ring that has not been drained yet, so the name waits for apply_names().
+  void rename(const wire::ThreadNews& news, std::string name);
+  void apply_names();
+
+  // Asks /proc for the names of new threads, or of all.
+  void read_names(pid_t pid, bool of_all);
+
+  // A thread with nothing in `open` has nothing in progress.
+  void set_open(OpenByTrack& open, trace::Nanos now);
+
+  void end_all(trace::Nanos time);
+  // Forgets the threads that nothing holds any more.
+  void tidy();
+
+ private:
+  struct Rename {
+    wire::ThreadNews news;
+    std::string name;
+    int tries = 0;
+  };
+
+  bool apply(const Rename& rename);
+
+  Recording& recording_;
+  trace::TrackId process_;
+  std::map<uint32_t, std::shared_ptr<Thread>> by_serial_;
+  std::vector<Rename> renames_;
+};
+
+// A name in a fixed array, which need not end in a NUL.
+template <size_t size>
+std::string_view fixed_text(const std::array<char, size>& bytes) {
+  const std::string_view all(bytes.data(), size);
+  return all.substr(0, all.find('\0'));
+}
+
+}  // namespace timeloom::record

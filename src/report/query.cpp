@@ -1,0 +1,80 @@
+#include "report/query.h"
+
+#include <numeric>
+
+#include "trace/standard_types.h"
+
+namespace timeloom::report {
+
+using trace::StringId;
+
+std::string_view Query::argument(std::string_view name) const {
+  const auto found = arguments_.find(name);
+  return found != arguments_.end() ? found->second : std::string_view();
+}
+
+void Query::scan_finished(const trace::TypeFilter& filter, const Visit& visit) { scan_rows(filter, true, visit); }
+
+void Query::scan(const trace::TypeFilter& filter, const Visit& visit) { scan_rows(filter, false, visit); }
+
+void Query::scan_rows(const trace::TypeFilter& filter, bool finished_only, const Visit& visit) {
+  static const std::vector<uint32_t> all_rows = [] {
+    std::vector<uint32_t> rows(trace::max_block_events);
+    std::iota(rows.begin(), rows.end(), 0);
+    return rows;
+  }();
+  const trace::Interval window = selection_.window;
+  const bool is_filtered = window != trace::Interval{};
+  std::vector<uint32_t> rows;
+  uint64_t left_out = 0;
+  run_.scan(filter, selection_.launches ? trace::Interval{window.start} : window, [&](trace::Batch& batch) {
+    if (!is_filtered && (!finished_only || batch.flags().empty())) return visit(batch, Rows(all_rows).first(batch.size()));
+    const trace::Field launch = selection_.launches
+        ? batch.field(batch.type().link_column(trace::link_kind::launch, trace::LinkEnd::effect)) : trace::Field();
+    const trace::Field flags(batch.flags());
+    const std::span<const trace::Event> events = is_filtered ? batch.events() : std::span<const trace::Event>();
+    rows.clear();
+    for (uint32_t row = 0; row < batch.size(); ++row) {
+      if (is_filtered) {
+        const trace::Event& event = events[row];
+        const bool is_selected = selection_.launches && launch[row] != 0
+            ? selection_.launches->contains({run_.process_of(event.track), launch[row]}) : window.overlaps({event.start, event.end});
+        if (!is_selected) continue;
+      }
+      if (finished_only && flags[row] != 0) {
+        ++left_out;
+      } else {
+        rows.push_back(row);
+      }
+    }
+    if (!rows.empty()) visit(batch, rows);
+  });
+  count_unfinished(left_out);
+}
+
+StringId Query::fold_numbers(StringId name) {
+  if (number(name) >= folded_.size()) folded_.resize(run_.names().string_count());
+  StringId& folded = folded_[number(name)];
+  if (folded != StringId::empty || name == StringId::empty) return folded;
+  std::string pattern;
+  bool in_number = false;
+  for (const char c : text(name)) {
+    const bool is_digit = c >= '0' && c <= '9';
+    if (!is_digit || !in_number) pattern += is_digit ? '#' : c;
+    in_number = is_digit;
+  }
+  folded = run_.names().intern(pattern);
+  if (const auto [shown, is_first] = shown_.try_emplace(folded, name); !is_first) shown->second = folded;
+  return folded;
+}
+
+std::string_view Query::folded_text(StringId folded) {
+  const auto found = shown_.find(folded);
+  return text(found != shown_.end() ? found->second : folded);
+}
+
+std::string Query::range_name(trace::TypeId type, std::string_view name) const {
+  return std::string(run_.type(type).attributes.get("domain")).append(":").append(name);
+}
+
+}  // namespace timeloom::report

@@ -1,0 +1,45 @@
+// The registry of reports.
+#pragma once
+
+#include "report/query.h"
+#include "report/table.h"
+
+namespace timeloom::report {
+
+// The events that a report is about.
+struct Subject {
+  trace::TypeFilter reads;
+  // For the notice when there are none: what they are, and how to get them.
+  const char* noun;
+  const char* advice;
+  // The sources whose losses touch it.
+  std::vector<std::string> sources;
+};
+
+struct Report {
+  const char* name;
+  const char* old_name;  // or null
+  const char* title;
+  Table (*make)(Query&);
+  Subject subject;
+  // "rows=" takes a value.
+  std::vector<std::string> arguments;
+  // Printed when no report is asked for, if there is data for it.
+  bool is_default = false;
+};
+
+const std::vector<Report>& all_reports();
+
+struct Request {
+  const Report* report;
+  std::string as_typed;
+  Arguments arguments;
+};
+
+// "cuda_gpu_kern_sum:base". Throws Error.
+Request parse_request(std::string_view text);
+
+// For --help-reports: of all reports, or of one with its columns.
+std::string describe_reports(std::string_view name);
+
+}  // namespace timeloom::report

@@ -1,0 +1,26 @@
+// The `stats` command: which tables, in which formats, to where.
+#pragma once
+
+#include "report/formats.h"
+#include "report/registry.h"
+
+namespace timeloom::report {
+
+struct StatsOptions {
+  // None: the default reports that have data.
+  std::vector<Request> requests;
+  // The three lists go together by position, and the last of a shorter one repeats. A missing format is the
+  // default for its output. An output is "-", "@command", or the base of a file's name.
+  std::vector<std::optional<Format>> formats;
+  std::vector<std::string> outputs;
+  bool overwrite = false;
+  TimeUnit unit;
+  trace::Interval time;
+  std::optional<RangeFilter> range;
+  Settings settings;
+};
+
+// Throws Error.
+void print_stats(trace::Run& run, const StatsOptions& options);
+
+}  // namespace timeloom::report

@@ -1,0 +1,121 @@
+#include "report/summary.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/format.h"
+
+namespace timeloom::report {
+namespace {
+
+size_t hash_of(const Key& key) {
+  uint64_t hash = 0;
+  for (const uint32_t part : key) hash = (std::rotl(hash, 26) ^ part) * 0x9e3779b97f4a7c15;
+  return hash >> 32;
+}
+
+}  // namespace
+
+size_t Groups::find(const Key& key) {
+  const auto slot_of = [this](const Key& wanted) -> uint32_t& {
+    size_t at = hash_of(wanted) & (slots_.size() - 1);
+    while (slots_[at] != 0 && keys_[slots_[at] - 1] != wanted) at = (at + 1) & (slots_.size() - 1);
+    return slots_[at];
+  };
+  uint32_t& slot = slot_of(key);
+  if (slot != 0) return slot - 1;
+  keys_.push_back(key);
+  slot = static_cast<uint32_t>(keys_.size());
+  if (keys_.size() * 2 > slots_.size()) {
+    slots_.assign(slots_.size() * 2, 0);
+    for (uint32_t i = 0; i < keys_.size(); ++i) slot_of(keys_[i]) = i + 1;
+  }
+  return keys_.size() - 1;
+}
+
+std::vector<uint32_t> Summary::order(size_t distributions_each) const {
+  std::vector<int64_t> totals(groups.keys().size());
+  for (size_t i = 0; i < totals.size(); ++i) totals[i] = values.statistics(i * distributions_each).total;
+  std::vector<uint32_t> indexes(totals.size());
+  std::iota(indexes.begin(), indexes.end(), 0);
+  std::ranges::stable_sort(indexes, std::greater(), [&totals](uint32_t index) { return totals[index]; });
+  return indexes;
+}
+
+std::shared_ptr<Summary> summarise(const Query& query, const std::function<void(Summary&)>& feed) {
+  auto summary = std::make_shared<Summary>(query);
+  do {
+    feed(*summary);
+  } while (!summary->values.end_pass());
+  return summary;
+}
+
+std::shared_ptr<Summary> summarise_by_name(Query& query, const std::function<uint32_t(trace::TypeId)>& label_of) {
+  struct Recent {
+    uint64_t label_and_name = UINT64_MAX;
+    size_t group = 0;
+  };
+  std::vector<Recent> cache(4096);
+  return summarise(query, [&](Summary& summary) {
+    query.scan_finished(query.reads(), [&](trace::Batch& batch, Query::Rows rows) {
+      const uint32_t label = label_of(batch.type_id());
+      const uint64_t* names = batch.names().data();
+      const uint64_t* durations = batch.durations().data();
+      Recent* const recents = cache.data();
+      for (const uint32_t row : rows) {
+        const uint64_t wanted = uint64_t{label} << 32 | names[row];
+        Recent& recent = recents[names[row] % 4096];
+        if (recent.label_and_name != wanted) [[unlikely]] {
+          recent = {wanted, summary.groups.find({number(query.fold(trace::StringId{static_cast<uint32_t>(wanted)})), label})};
+        }
+        summary.values.add(recent.group, durations[row]);
+      }
+    });
+  });
+}
+
+void add_statistics_columns(std::vector<Column>& columns, const Query& query, const std::string& prefix, Measure measure) {
+  const auto add = [&](const std::string& name, Kind time_kind) {
+    columns.push_back(measure == Measure::time ? Column{prefix + name, time_kind} : Column{prefix + name, Kind::thousandths, "MB"});
+  };
+  add("Avg", Kind::mean_time);
+  add("Med", Kind::mean_time);
+  add("Min", Kind::time);
+  add("Max", Kind::time);
+  add("StdDev", Kind::mean_time);
+  for (const double percentile : query.percentiles()) add(text("P{:g}", percentile), Kind::mean_time);
+}
+
+void add_statistics(Row& row, const Query& query, const Statistics& statistics, Measure measure) {
+  const auto add = [&](auto value) {
+    row.push_back(cell_if(statistics.count > 0, measure == Measure::time ? Cell(value) : Cell(megabytes(static_cast<double>(value)))));
+  };
+  add(statistics.mean);
+  add(statistics.median);
+  add(statistics.min);
+  add(statistics.max);
+  add(statistics.deviation);
+  for (size_t i = 0; i < query.percentiles().size(); ++i) add(statistics.count > 0 ? statistics.percentiles[i] : 0.0);
+}
+
+Table time_table(Query& query, const std::shared_ptr<Summary>& summary, const char* count_name,
+                 const std::vector<Column>& key_columns, const std::function<std::vector<std::string>(const Key&)>& describe) {
+  Table table{{{"Time", Kind::tenths, "%"}, {"Total Time", Kind::time}, {count_name, Kind::count}}};
+  add_statistics_columns(table.columns, query);
+  table.columns.insert(table.columns.end(), key_columns.begin(), key_columns.end());
+  Int128 sum = 0;
+  for (size_t i = 0; i < summary->groups.keys().size(); ++i) sum += summary->values.statistics(i).total;
+  table.rows = [&query, summary, describe, all = static_cast<double>(sum), order = summary->order()](const RowSink& sink) {
+    for (const uint32_t index : order) {
+      const Statistics statistics = summary->values.statistics(index);
+      Row row = {all > 0 ? static_cast<double>(statistics.total) * 100 / all : 0.0, statistics.total, statistics.count};
+      add_statistics(row, query, statistics);
+      const std::vector<std::string> names = describe(summary->groups.keys()[index]);
+      row.insert(row.end(), names.begin(), names.end());
+      sink(row);
+    }
+  };
+  return table;
+}
+
+}  // namespace timeloom::report

@@ -1,0 +1,43 @@
+// The reports. Each takes its events from Query::reads(), so one function serves every source.
+#pragma once
+
+#include "report/query.h"
+#include "report/table.h"
+
+namespace timeloom::report {
+
+Table call_summary(Query& query);
+Table call_trace(Query& query);
+
+Table range_summary(Query& query);
+Table range_summary_of_one_style(Query& query);
+Table push_pop_trace(Query& query);
+
+Table range_kernel_summary(Query& query);
+Table projection_summary(Query& query);
+Table projection_trace(Query& query);
+
+Table kernel_summary(Query& query);
+Table kernel_grid_summary(Query& query);
+Table memory_time_summary(Query& query);
+Table memory_size_summary(Query& query);
+Table memory_throughput_summary(Query& query);
+Table operation_summary(Query& query);
+Table gpu_trace(Query& query);
+Table gpu_time_summary(Query& query);
+Table launch_summary(Query& query);
+Table launch_trace(Query& query);
+
+Table migration_summary(Query& query);
+Table migration_totals(Query& query);
+Table host_fault_summary(Query& query);
+
+Table event_trace(Query& query);
+Table process_list(Query& query);
+Table thread_list(Query& query);
+Table diagnostics(Query& query);
+
+// An event's values as a JSON object, without those that say nothing.
+std::string fields_json(trace::Run& run, const trace::Type& type, std::span<const uint64_t> values);
+
+}  // namespace timeloom::report

@@ -1,0 +1,89 @@
+// The events of one block, as a reader sees them. A column is decoded when it is first asked for.
+#pragma once
+
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "trace/clock_map.h"
+#include "trace/model.h"
+#include "trace/names.h"
+
+namespace timeloom::trace {
+
+// Turns the ids and times of one file into those of its run.
+struct FileContext {
+  std::string path;
+  std::unordered_map<TrackId, TrackId> tracks;
+  std::unordered_map<TypeId, TypeId> types;
+  // By the run's id of each track that has a clock of its own: the file's id of that clock.
+  std::unordered_map<TrackId, TrackId> clock_of;
+  std::unordered_map<TrackId, ClockMap> clocks;
+  Nanos shift = 0;
+
+  TrackId track(uint64_t id_in_file) const;
+};
+
+// One of a type's columns. Reads as 0 throughout if the type does not have it.
+class Field {
+ public:
+  Field() = default;
+  explicit Field(std::span<const uint64_t> values) : values_(values) {}
+
+  explicit operator bool() const { return !values_.empty(); }
+  uint64_t operator[](size_t row) const { return values_.empty() ? 0 : values_[row]; }
+  int64_t integer(size_t row) const { return static_cast<int64_t>((*this)[row]); }
+  StringId string(size_t row) const { return StringId{static_cast<uint32_t>((*this)[row])}; }
+  TrackId track(size_t row) const { return TrackId{static_cast<uint32_t>((*this)[row])}; }
+
+ private:
+  std::span<const uint64_t> values_;
+};
+
+class Batch {
+ public:
+  // Splits a payload into its columns. Throws Error if it is malformed or uses an undefined track.
+  void reset(const FileContext& file, SegmentNames& names, TypeId id, const Type& type, size_t count,
+             std::string_view payload);
+
+  TypeId type_id() const { return type_id_; }
+  const Type& type() const { return *type_; }
+  size_t size() const { return size_; }
+
+  // For loops that need little. The values are nanoseconds, StringIds and EventFlags.
+  std::span<const uint64_t> durations();
+  std::span<const uint64_t> names() { return decoded(name_column); }
+  // Empty if no event has a flag.
+  std::span<const uint64_t> flags();
+
+  std::span<const Event> events();
+
+  Field field(std::optional<size_t> column);
+  Field field(std::string_view name) { return field(type_->column(name)); }
+
+ private:
+  enum : uint8_t { anchor_column, distance_column, duration_column, name_column, flags_column, fixed_columns };
+
+  struct Cells {
+    std::string_view encoded;
+    std::vector<uint64_t> values;
+    bool ready = false;
+  };
+
+  std::span<const uint64_t> decoded(size_t index);
+  void translate(ColumnKind kind, std::span<uint64_t> values);
+
+  const FileContext* file_ = nullptr;
+  SegmentNames* names_ = nullptr;
+  TypeId type_id_{};
+  const Type* type_ = nullptr;
+  size_t size_ = 0;
+  Nanos base_ = 0;
+  std::vector<std::pair<TrackId, size_t>> stretches_;
+  std::vector<Cells> columns_;
+  std::vector<Event> events_;
+  bool events_ready_ = false;
+  std::vector<uint64_t> mapped_durations_;
+};
+
+}  // namespace timeloom::trace

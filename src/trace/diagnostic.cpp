@@ -1,0 +1,109 @@
+#include "trace/diagnostic.h"
+
+#include <algorithm>
+
+#include "base/format.h"
+#include "base/text.h"
+#include "trace/run.h"
+#include "trace/writer.h"
+
+namespace timeloom::trace {
+
+std::string Diagnostic::text() const {
+  constexpr std::string_view placeholder = "{count}";
+  std::string filled = message;
+  if (const size_t at = filled.find(placeholder); at != std::string::npos) {
+    filled.replace(at, placeholder.size(), group_digits(std::to_string(count)));
+  }
+  return filled;
+}
+
+void write_diagnostic(Writer& writer, const Diagnostic& diagnostic) {
+  static const Type type = {.source = "timeloom",
+                            .name = "diagnostic",
+                            .roles = {role::diagnostic},
+                            .columns = {{"count"},
+                                        {"severity", ColumnKind::string},
+                                        {"affects", ColumnKind::string},
+                                        {"message", ColumnKind::string}}};
+  const Interval time = diagnostic.time.empty() ? Interval{0, 0} : diagnostic.time;
+  writer.add(writer.declare(type), {diagnostic.track, time.start, time.end, writer.intern(diagnostic.name)},
+             {diagnostic.count, number(writer.intern(diagnostic.is_warning ? "warning" : "note")),
+              number(writer.intern(diagnostic.affects)), number(writer.intern(diagnostic.message))});
+}
+
+void merge_diagnostic(std::vector<Diagnostic>& all, const Diagnostic& next) {
+  const auto same = std::ranges::find_if(
+      all, [&](const Diagnostic& other) { return other.name == next.name && other.message == next.message; });
+  if (same == all.end()) {
+    all.push_back(next);
+    return;
+  }
+  same->count += next.count;
+  same->time.include(next.time);
+  if (same->track != next.track) same->track = TrackId::none;
+}
+
+std::vector<Diagnostic> read_diagnostics(Run& run, Interval window) {
+  std::vector<Diagnostic> all;
+  run.scan(with_role(role::diagnostic), window, [&](Batch& batch) {
+    const Field counts = batch.field("count");
+    const Field severities = batch.field("severity");
+    const Field affects = batch.field("affects");
+    const Field messages = batch.field("message");
+    const Names& names = run.names();
+    for (size_t i = 0; i < batch.size(); ++i) {
+      const Event& event = batch.events()[i];
+      if (!window.overlaps({event.start, event.end})) continue;
+      merge_diagnostic(all, {std::string(names[event.name]), std::string(names[messages.string(i)]),
+                             std::string(names[affects.string(i)]), names[severities.string(i)] == "warning",
+                             counts[i], event.track, {event.start, event.end}});
+    }
+  });
+  for (Diagnostic& found : file_diagnostics(run)) all.push_back(std::move(found));
+  return all;
+}
+
+std::vector<Diagnostic> file_diagnostics(const Run& run) {
+  std::vector<Diagnostic> all;
+  for (const auto& file : run.files()) {
+    if (!file->finished()) {
+      const Nanos end = file->time().empty() ? 0 : file->time().end;
+      all.push_back({.name = "file_unfinished",
+                     .message = text("{} stops at {} with no end: it is still being recorded, its recorder was "
+                                     "killed or ran out of space, or the copy is cut. All before that is read.",
+                                     file->path(), readable_time(end)),
+                     .affects = all_sources,
+                     .time = {end, end}});
+    }
+    if (!file->damage().empty()) {
+      Damage total;
+      for (const auto& [offset, damage] : file->damage()) {
+        total.bytes += damage.bytes;
+        total.events += damage.events;
+        total.time.include(damage.time);
+      }
+      const std::string events = total.events > 0 ? ", with at least " + count_of(total.events, "event") : "";
+      all.push_back({.name = "file_damaged",
+                     .message = text("{} is damaged from byte {}. Skipped: {}{}. The rest is read. If this is a "
+                                     "copy, copy it again.",
+                                     file->path(), file->damage().begin()->first, count_of(total.bytes, "byte"), events),
+                     .affects = all_sources,
+                     .count = file->damage().size(),
+                     .time = total.time});
+    }
+    if (file->unknown_items() > 0) {
+      all.push_back({.name = "unknown_content",
+                     .message = text("{} has blocks, columns or roles that this version does not know ({{count}}), "
+                                     "and they are skipped. Use a newer Timeloom to see them.",
+                                     file->path()),
+                     .affects = all_sources,
+                     .is_warning = false,
+                     .count = file->unknown_items(),
+                     .time = Interval::nothing()});
+    }
+  }
+  return all;
+}
+
+}  // namespace timeloom::trace

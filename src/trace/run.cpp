@@ -1,0 +1,82 @@
+#include "trace/run.h"
+
+#include <algorithm>
+
+namespace timeloom::trace {
+namespace {
+
+int64_t clock_reading(const TraceFile& file, std::string_view key) {
+  return std::clamp<int64_t>(file.attributes().integer(key).value_or(0), 0, time_limit);
+}
+
+// How much later than `first` the other file's recording started. On one machine the monotonic clock says
+// exactly, unless a time namespace shifted it, which shows as disagreement with the wall clock.
+int64_t start_after(const TraceFile& file, const TraceFile& first) {
+  constexpr int64_t tolerance = 50'000'000;
+  if (clock_reading(file, "wall_ns") == 0 || clock_reading(first, "wall_ns") == 0) return 0;
+  const int64_t by_wall = clock_reading(file, "wall_ns") - clock_reading(first, "wall_ns");
+  const int64_t by_monotonic = clock_reading(file, "monotonic_ns") - clock_reading(first, "monotonic_ns");
+  const std::string_view boot = file.attributes().get("boot_id");
+  const bool same_clock =
+      !boot.empty() && boot == first.attributes().get("boot_id") && std::abs(by_wall - by_monotonic) < tolerance;
+  return same_clock ? by_monotonic : by_wall;
+}
+
+}  // namespace
+
+TypeFilter with_role(const char* role, std::string source) {
+  return [role, source = std::move(source)](const Type& type) {
+    return type.has(role) && (source.empty() || type.source == source);
+  };
+}
+
+void Run::add_file(std::string path, Fd fd) {
+  files_.push_back(std::make_unique<TraceFile>(std::move(path), std::move(fd), *catalog_));
+  origins_.push_back(start_after(*files_.back(), *files_.front()));
+  track_ends_.push_back(tracks().size());
+  align_files();
+}
+
+// Time 0 is the start of the earliest recording.
+void Run::align_files() {
+  const size_t first_changed = origins_.back() < earliest_ ? 0 : files_.size() - 1;
+  earliest_ = std::min(earliest_, origins_.back());
+  for (size_t i = first_changed; i < files_.size(); ++i) files_[i]->set_shift(origins_[i] - earliest_);
+}
+
+std::vector<bool> Run::matching(const TypeFilter& filter) const {
+  std::vector<bool> wanted;
+  for (const Type& candidate : types()) wanted.push_back(candidate.shape <= Shape::row && filter(candidate));
+  return wanted;
+}
+
+uint64_t Run::count(const TypeFilter& filter) const {
+  const std::vector<bool> wanted = matching(filter);
+  uint64_t total = 0;
+  for (size_t i = 0; i < wanted.size(); ++i) total += wanted[i] ? catalog_->event_counts[i] : 0;
+  return total;
+}
+
+TrackId Run::process_of(TrackId id) const {
+  const Track& own = track(id);
+  if (own.kind == track_kind::process) return id;
+  return own.kind == track_kind::thread ? own.parent : own.owner;
+}
+
+Interval Run::lifetime(TrackId id) const {
+  const auto file = static_cast<size_t>(std::ranges::upper_bound(track_ends_, number(id)) - track_ends_.begin());
+  const Nanos shift = file < origins_.size() ? origins_[file] - earliest_ : 0;
+  const auto time = [&](std::string_view key, Nanos otherwise) {
+    const std::optional<int64_t> value = track(id).attributes.integer(key);
+    return value ? std::min(std::clamp(*value, -time_limit, time_limit) + shift, time_limit) : otherwise;
+  };
+  return {time("start", -time_limit), time("end", time_limit)};
+}
+
+void Run::scan(const TypeFilter& filter, Interval window, const TraceFile::Visit& visit) {
+  const std::vector<bool> wanted = matching(filter);
+  if (std::ranges::find(wanted, true) == wanted.end()) return;
+  for (const auto& file : files_) file->scan(wanted, window, visit);
+}
+
+}  // namespace timeloom::trace

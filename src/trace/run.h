@@ -1,0 +1,55 @@
+// The readers' unit: one file, or one for each rank, on one clock and with one set of ids.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "trace/trace_file.h"
+
+namespace timeloom::trace {
+
+using TypeFilter = std::function<bool(const Type&)>;
+
+// The types that have this role, and this source if one is given.
+TypeFilter with_role(const char* role, std::string source = "");
+
+class Run {
+ public:
+  // Throws Error if nothing in the file can be read, and leaves the run as it was.
+  void add_file(std::string path, Fd fd);
+
+  const std::vector<std::unique_ptr<TraceFile>>& files() const { return files_; }
+
+  const std::deque<Type>& types() const { return catalog_->types; }
+  const Type& type(TypeId id) const { return catalog_->types[number(id)]; }
+  uint64_t count(const TypeFilter& filter) const;
+
+  // Indexed by id. The first is a blank.
+  const std::vector<Track>& tracks() const { return catalog_->tracks; }
+  const Track& track(TrackId id) const { return catalog_->tracks[number(id)]; }
+  // The process that a thread belongs to or that a queue works for; a process is its own.
+  TrackId process_of(TrackId id) const;
+  int64_t pid(TrackId id) const { return track(process_of(id)).attributes.integer("pid").value_or(0); }
+  std::optional<int64_t> tid(TrackId id) const { return track(id).attributes.integer("tid"); }
+  // Of a process or a thread, on the run's clock. An end that is not known is at the limit of time.
+  Interval lifetime(TrackId id) const;
+
+  // Holds what scans have met so far. Its ids never change.
+  Names& names() { return catalog_->names; }
+
+  // Streams the events of the matching types, in no promised order. Some may lie outside the window.
+  void scan(const TypeFilter& filter, Interval window, const TraceFile::Visit& visit);
+
+ private:
+  std::vector<bool> matching(const TypeFilter& filter) const;
+  void align_files();
+
+  std::unique_ptr<Catalog> catalog_ = std::make_unique<Catalog>();
+  std::vector<std::unique_ptr<TraceFile>> files_;
+  std::vector<int64_t> origins_;
+  // For each file, one more than its last track id.
+  std::vector<size_t> track_ends_;
+  int64_t earliest_ = 0;
+};
+
+}  // namespace timeloom::trace

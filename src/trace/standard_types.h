@@ -1,0 +1,89 @@
+// The event types that recorders and importers share, so that a reader cannot tell which made a file.
+// Reports find them by role and read their columns by name. docs/format.md lists them.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "trace/model.h"
+
+namespace timeloom::trace {
+
+namespace link_kind {
+inline constexpr const char* launch = "launch";  // an API call, and the device work that it started
+inline constexpr const char* event = "event";    // the recording of a device event, and a wait for it
+inline constexpr const char* wake = "wake";      // an unlock or a signal, and the wait that it ended
+inline constexpr const char* thread_start = "thread start";
+inline constexpr const char* thread_exit = "thread exit";
+}  // namespace link_kind
+
+Column link_column(std::string name, const char* kind, LinkEnd end);
+
+namespace range_style {
+inline constexpr const char* push_pop = "PushPop";
+inline constexpr const char* start_end = "StartEnd";
+}  // namespace range_style
+
+struct Domain {
+  std::string source;
+  std::string name;
+  // Tells apart domains whose names are not known.
+  int64_t id = 0;
+};
+
+// The values of the columns that every detailed annotation starts with.
+struct AnnotationValues {
+  uint64_t category = 0;
+  uint64_t category_name = 0;
+  uint64_t color = 0;         // ARGB, with bit 32 set if there is one
+  uint64_t payload_kind = 0;  // a PayloadKind
+  uint64_t payload = 0;
+  uint64_t fields = 0;  // a JSON object
+  uint64_t last = 0;    // `depth` of a push/pop range, `end_thread` of a start/end range
+
+  static constexpr uint64_t has_color = uint64_t{1} << 32;
+
+  std::array<uint64_t, 7> columns() const { return {category, category_name, color, payload_kind, payload, fields, last}; }
+};
+enum class PayloadKind : uint8_t { none, natural, integer, real };
+
+// A push/pop range whose one column is `depth`.
+Type plain_range_type(const Domain& domain);
+// These take AnnotationValues.
+Type push_pop_type(const Domain& domain);
+Type start_end_type(const Domain& domain);
+Type mark_type(const Domain& domain);
+
+// A call of the C library. It gets the role `call` besides these.
+Type os_call_type(std::string name, std::vector<std::string> roles, std::vector<Column> columns);
+// The same for a wait that another thread ends, unlike a sleep or a poll.
+Type os_thread_wait_type(std::string name, std::vector<std::string> roles, std::vector<Column> columns);
+bool waits_for_thread(const Type& type);
+
+// Time that a profiler took from the program.
+Type overhead_type(std::string source);
+
+// Device work. `source` names the API, such as "cuda".
+Type api_call_type(std::string source, std::string name);
+Type kernel_type(std::string source, bool is_collective);
+Type copy_type(std::string source);
+Type fill_type(std::string source);
+Type graph_type(std::string source);
+Type synchronization_type(std::string source);
+Type event_record_type(std::string source);
+Type page_fault_type(std::string source, bool on_device);
+
+bool is_launch_call(const Type& type);
+// A kernel, a copy or a fill.
+bool is_device_work(const Type& type);
+
+// "name@domain" as users write it. The domain is "" for none and for "default". "\@" is an @ in a name.
+std::pair<std::string, std::string> parse_range_and_domain(std::string_view text);
+
+// NCCL and RCCL kernels say so in their names.
+bool is_collective_kernel(std::string_view name);
+
+// Without a four-digit version suffix, such as _v3020.
+std::string_view api_name(std::string_view versioned);
+
+}  // namespace timeloom::trace

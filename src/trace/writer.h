@@ -1,0 +1,135 @@
+// Writes a .tloom file. Every block is whole when it is handed on, and comes after all that it refers to, so
+// the file is valid at every moment.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <span>
+#include <unordered_map>
+
+#include "trace/clock_map.h"
+#include "trace/event_buffer.h"
+#include "trace/index.h"
+#include "trace/names.h"
+
+namespace timeloom::trace {
+
+struct WriterLimits {
+  size_t segment_events = size_t{1} << 20;
+  size_t segment_bytes = size_t{8} << 20;
+  size_t index_fan_out = 256;
+};
+
+class Writer {
+ public:
+  // Takes the next bytes of the file.
+  using Sink = std::function<void(std::string)>;
+
+  // A span in progress. It holds its name as text because it may outlive the segment.
+  struct Open {
+    TypeId type{};
+    Nanos start = 0;
+    std::string name;
+    std::vector<uint64_t> values;  // of the type's first columns; numbers only
+    bool operator==(const Open&) const = default;
+  };
+
+  Writer(Sink sink, Attributes run, WriterLimits limits = {});
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
+
+  // An equal type gets the same id.
+  TypeId declare(const Type& type);
+
+  TrackId add_track(Track track);
+  const Track& track(TrackId id) const { return tracks_.at(id).track; }
+  // For changing the name or the attributes. The last definition in the file counts.
+  Track& edit_track(TrackId id);
+  // Lets the writer forget a track that nothing will refer to again.
+  void retire_track(TrackId id);
+
+  void add_clock_pair(TrackId clock, ClockPair pair);
+
+  // These ids hold until segment() changes, which it does only in end_segment().
+  StringId intern(std::string_view text) { return names_.intern(text); }
+  StackId intern(const Frame& frame) { return names_.intern(frame); }
+  uint32_t segment() const { return segment_; }
+
+  // `values` has one item for each of the type's columns. The event must not end before it starts.
+  void add(TypeId type, const Event& event, const uint64_t* values) {
+    EventBuffer& buffer = types_[number(type)].buffer;
+    buffer.add(event, values);
+    ++segment_events_;
+    if (buffer.size() == max_block_events) [[unlikely]] write_events(type);
+  }
+  void add(TypeId type, const Event& event, std::initializer_list<uint64_t> values = {});
+
+  // Replaces what is open on a track, for the next checkpoint.
+  void set_open(TrackId track, std::vector<Open> spans);
+
+  // Hands on all that was added.
+  void flush();
+  // The same, and what is open at `now`.
+  void checkpoint(Nanos now);
+
+  bool segment_is_full() const;
+  void end_segment();
+  void finish();
+
+  uint64_t size() const { return offset_; }
+  // How many events of each source have been written.
+  const std::map<std::string, uint64_t>& event_counts() const { return event_counts_; }
+
+ private:
+  struct TypeState {
+    Type type;
+    EventBuffer buffer;
+    uint32_t defined_in = 0;
+  };
+  struct TrackState {
+    Track track;
+    uint32_t defined_in = 0;
+  };
+
+  uint64_t emit(BlockHeader header, std::string_view payload);
+  void begin_segment();
+  void close_segment();
+  void define(TypeId id);
+  void define(TrackId id);
+  void write_definitions();
+  void write_events(TypeId id);
+  void write_checkpoint();
+  Interval on_trace_clock(const TrackSummary& summary) const;
+
+  Sink sink_;
+  Attributes run_;
+  WriterLimits limits_;
+  IndexWriter index_;
+  uint64_t offset_ = 0;
+  std::map<std::string, uint64_t> event_counts_;
+
+  std::vector<TypeState> types_;
+  std::unordered_map<std::string, TypeId> type_ids_;
+  std::unordered_map<TrackId, TrackState> tracks_;
+  uint32_t last_track_ = 0;
+  std::set<TrackId> edited_;
+  std::vector<TrackId> retired_;
+  std::map<TrackId, ClockMap> clocks_;
+
+  std::map<TrackId, std::vector<Open>> open_;
+  std::set<TrackId> open_changed_;
+  std::optional<Nanos> now_;
+
+  uint32_t segment_ = 0;
+  Names names_;
+  std::string definitions_;
+  SegmentSummary summary_;
+  std::map<std::pair<TrackId, TypeId>, TrackSummary> track_summaries_;
+  Interval segment_time_;
+  size_t segment_events_ = 0;
+  std::string payload_;
+};
+
+}  // namespace timeloom::trace

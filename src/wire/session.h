@@ -1,0 +1,76 @@
+// How probes find the recorder, and what they say to it over its Unix socket.
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <array>
+#include <cstdint>
+
+#include "wire/ticks.h"
+
+namespace timeloom::wire {
+
+// A Settings, in hexadecimal.
+inline constexpr const char* settings_variable = "TIMELOOM_PROBE";
+// Our part of LD_PRELOAD, so that it can be put back.
+inline constexpr const char* preload_variable = "TIMELOOM_PROBE_PRELOAD";
+// The name and the domain of the range that starts a capture. The domain "*" is any.
+inline constexpr const char* trigger_variable = "TIMELOOM_PROBE_TRIGGER";
+inline constexpr const char* trigger_domain_variable = "TIMELOOM_PROBE_TRIGGER_DOMAIN";
+inline constexpr const char* nvtx_variable = "NVTX_INJECTION64_PATH";
+// AddressSanitizer refuses to start behind a preloaded library unless it is told not to check.
+inline constexpr const char* asan_variable = "ASAN_OPTIONS";
+inline constexpr const char* asan_option = "verify_asan_link_order=0";
+
+using Token = std::array<uint64_t, 2>;
+
+struct Settings {
+  enum Flag : uint32_t { use_cycles = 1, drop_when_full = 2, trace_osrt = 4, trace_annotations = 8 };
+
+  uint64_t socket_id = 0;
+  // Anyone on the machine can reach the socket. Only the target's processes know this.
+  Token token{};
+  uint64_t osrt_threshold = 0;  // in ticks
+  uint32_t ring_words = 0;
+  uint32_t flags = 0;
+};
+
+inline constexpr const char* hex_digits = "0123456789abcdef";
+
+// An abstract address, which leaves nothing behind and needs no folder.
+inline sockaddr_un socket_address(uint64_t socket_id) {
+  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = "\0timeloom-"};
+  for (size_t i = 0; i < 16; ++i) address.sun_path[10 + i] = hex_digits[(socket_id >> (4 * i)) & 15];
+  return address;
+}
+inline constexpr socklen_t socket_address_size = sizeof(sa_family_t) + 10 + 16;
+
+// Each message has a connection of its own, so that the target never holds a descriptor of ours.
+struct Message {
+  enum Kind : uint32_t {
+    process,  // with the ProcessMemory; `value` is the parent's pid and `name` the command line
+    thread,   // with a ThreadMemory
+    wake,     // a ring is filling up
+    exec,     // the sender, child of `value`, is about to run the program whose path follows
+    exec_failed,
+    spawn,  // the sender started process `value`, whose path follows
+    capture_open,
+    capture_close,
+  };
+
+  Token token{};
+  Kind kind = wake;
+  uint32_t pid = 0;  // as the sender knows it
+  // Tells the images of one pid apart. 0 from a vfork child, which has none of its own.
+  uint64_t image = 0;
+  Ticks time = Ticks::none;
+  uint32_t value = 0;
+  uint32_t name = 0;
+  uint32_t is_fork = 0;
+  std::array<char, 20> short_name{};
+};
+
+inline constexpr size_t max_message_path = 4096;
+
+}  // namespace timeloom::wire

@@ -1,0 +1,104 @@
+// The memory that a target shares with the recorder: one file for the process, and one for each thread.
+// The files are sparse, so the generous sizes here cost address space and not memory.
+#pragma once
+
+#include "wire/ring.h"
+
+namespace timeloom::wire {
+
+inline constexpr uint32_t max_open_ranges = 16384;
+inline constexpr uint32_t max_open_calls = 32;
+inline constexpr size_t max_open_text = size_t{1} << 20;
+
+// A range lives here from its push to its pop, and only then enters the ring, whole. So a dropped record
+// cannot pair a push with the wrong pop, and the recorder can always see what a thread is in.
+struct OpenRange {
+  Head head;
+  Ticks start;
+  // The rest is set only for Kind::detailed_range.
+  Details details;
+  uint64_t text_offset;
+};
+
+struct OpenCall {
+  Head head;
+  Ticks start;
+  uint64_t first_value;
+  uintptr_t stack_pointer;
+};
+
+// The ring's words follow this in the file.
+struct alignas(4096) ThreadMemory {
+  RingPositions positions;
+  // Written by the thread alone, and read when the recorder writes a checkpoint or the thread is dead.
+  alignas(64) std::atomic<uint32_t> range_count;
+  std::atomic<uint32_t> call_count;
+  // The serial of the thread whose ranges and calls these are.
+  std::atomic<uint32_t> serial;
+  std::array<OpenCall, max_open_calls> calls;
+  std::array<OpenRange, max_open_ranges> ranges;
+  std::array<char, max_open_text> text;
+
+  uint64_t* words() { return reinterpret_cast<uint64_t*>(this + 1); }
+};
+
+// What a probe could not record. The recorder's losses.cpp has the words for each.
+enum class Loss : uint8_t {
+  ring_full,
+  no_ring,
+  range_end,
+  pop_without_push,
+  name_cut,
+  payload_skipped,
+  domain_limit,
+  thread_news,
+  unreachable,
+  count,
+};
+
+struct LossCounter {
+  std::atomic<uint64_t> count;
+  // Of those that the recorder has not seen yet. It sets `first` back to none.
+  std::atomic<Ticks> first;
+  std::atomic<Ticks> last;
+};
+
+// An immutable string, followed by its bytes and a NUL. NVTX handles point to these.
+struct Name {
+  NameId id;  // none if the name is in private memory, because the shared file is full
+  // The same, or none if a range with this name needs more than the fast path does.
+  NameId plain_id;
+  uint32_t size;
+  uint32_t hash;
+
+  const char* text() const { return reinterpret_cast<const char*>(this + 1); }
+};
+
+// The text of a Name that is a link in the list of category names.
+struct CategoryName {
+  NameId older;
+  NameId name;
+  uint32_t domain;
+  uint32_t category;
+};
+
+inline constexpr uint32_t default_domain = 0;
+inline constexpr uint32_t annotate_domain = 1;
+inline constexpr uint32_t max_domains = Head::max_aux + 1;
+
+// Names follow this in the file. They are never dropped, and a forked child starts with a copy.
+struct ProcessMemory {
+  // The recorder counts this up while it runs, and sets `closed` when it wants no more.
+  std::atomic<uint64_t> heartbeat;
+  std::atomic<uint32_t> closed;
+
+  alignas(64) std::atomic<Ticks> exit_time;
+  std::atomic<int32_t> exit_code;
+  std::array<LossCounter, static_cast<size_t>(Loss::count)> losses;
+
+  // From here on, a forked child keeps what its parent had.
+  alignas(64) std::atomic<NameId> newest_category;
+  std::array<std::atomic<NameId>, max_domains> domains;
+};
+
+}  // namespace timeloom::wire
