@@ -36,13 +36,14 @@ void random_ranges(uint64_t count) {
   std::vector<std::string> names(16);
   for (size_t i = 0; i < names.size(); ++i) names[i] = "range " + std::to_string(i);
   const double rate = ticks_per_ns();
-  std::mt19937_64 random(1);
+  // The Mersenne Twister pauses to refill its state, which would put gaps far over 1 us among the others.
+  std::linear_congruential_engine<uint64_t, 6364136223846793005, 1442695040888963407, 0> random(1);
   std::uniform_int_distribution<uint64_t> length(0, static_cast<uint64_t>(5000 * rate));
   std::uniform_int_distribution<uint64_t> gap(0, static_cast<uint64_t>(1000 * rate));
   for (uint64_t i = 0; i < count; ++i) {
     const uint64_t inside = length(random);
     spin(gap(random));
-    nvtxRangePushA(names[random() % names.size()].c_str());
+    nvtxRangePushA(names[random() >> 60].c_str());
     spin(inside);
     nvtxRangePop();
   }

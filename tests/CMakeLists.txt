@@ -1,0 +1,2 @@
+add_subdirectory(unit)
+add_subdirectory(programs)

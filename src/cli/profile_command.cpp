@@ -147,7 +147,7 @@ class ProfileCall {
     add("nvtx-domain-exclude", 0, "DOMAINS", "Record all domains but these.", [this](const std::string& value) { set_domains(value, true); });
     add("on-full", 0, "WHAT", "What a thread does when its ring is full: wait (the default), for a second at most, or drop.",
         [this](const std::string& value) { options_.drop_when_full = choose("on-full", value, {"wait", "drop"}) == 1; });
-    add("ring-size", 0, "SIZE", "The memory for each thread's events on their way to the recorder (1M).",
+    add("ring-size", 0, "SIZE", "The memory for each thread's events on their way to the recorder (2M).",
         [this](const std::string& value) { options_.ring_bytes = ring_size(value); });
     add("clock", 0, "CLOCK", "auto (the default) reads the CPU's counter where the kernel trusts it, and monotonic never does.",
         [this](const std::string& value) { options_.allow_cycle_counter = choose("clock", value, {"auto", "monotonic"}) == 0; });

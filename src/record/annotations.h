@@ -20,6 +20,8 @@ class Annotations {
     return recording_.labels.get(stamp_, head, [this, head] { return make_label(head); });
   }
 
+  LabelCache::View known_labels() const { return recording_.labels.view(stamp_); }
+
   // `text` is what the probe sent before the record: the name, if the head has none, and the fields.
   void add(const wire::Annotation& record, std::string_view text, const std::shared_ptr<Thread>& thread);
   // For a push/pop range that ends at `end`, with these EventFlags.

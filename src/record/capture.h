@@ -19,9 +19,8 @@ class Capture {
 
   // The quick test. If it fails, overlapping() has the answer.
   bool holds(trace::Nanos start, trace::Nanos end) const { return start >= last_.start && end <= last_.end; }
+  trace::Interval current() const { return last_; }
   std::span<const trace::Interval> overlapping(trace::Interval time) const;
-  // The last may not have ended yet.
-  std::span<const trace::Interval> windows() const { return windows_; }
 
   // When there will be nothing more to record. time_limit while that is not known.
   trace::Nanos end() const { return end_; }

@@ -47,7 +47,7 @@ struct Options {
 
   trace::Nanos osrt_threshold = 1000;
   bool drop_when_full = false;
-  size_t ring_bytes = size_t{1} << 20;
+  size_t ring_bytes = size_t{2} << 20;
   bool allow_cycle_counter = true;
 };
 

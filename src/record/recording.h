@@ -20,24 +20,36 @@ struct Label {
 
 // Labels by head and process, so that the usual record needs no look at its name. Its size is fixed.
 class LabelCache {
- public:
-  // An owner takes a new stamp whenever the segment changes.
-  uint64_t new_stamp() { return ++last_stamp_; }
-
-  template <class Make>
-  Label get(uint64_t stamp, wire::Head head, const Make& make) {
-    Entry& entry = entries_[((head.bits + stamp) * 0x9e3779b97f4a7c15) >> 52];
-    if (entry.head != head.bits || entry.stamp != stamp) [[unlikely]] entry = {head.bits, stamp, make()};
-    return entry.label;
-  }
-
- private:
   struct Entry {
     uint64_t head = 0;
     uint64_t stamp = 0;
     Label label;
   };
+  static size_t slot_of(uint64_t stamp, wire::Head head) { return ((head.bits + stamp) * 0x9e3779b97f4a7c15) >> 52; }
 
+ public:
+  // The labels that one owner has now.
+  struct View {
+    const Entry* entries;
+    uint64_t stamp;
+
+    const Label* find(wire::Head head) const {
+      const Entry& entry = entries[slot_of(stamp, head)];
+      return entry.head == head.bits && entry.stamp == stamp ? &entry.label : nullptr;
+    }
+  };
+
+  // An owner takes a new stamp whenever the segment changes.
+  uint64_t new_stamp() { return ++last_stamp_; }
+  View view(uint64_t stamp) const { return {entries_.data(), stamp}; }
+
+  template <class Make>
+  Label get(uint64_t stamp, wire::Head head, const Make& make) {
+    if (const Label* known = view(stamp).find(head)) return *known;
+    return (entries_[slot_of(stamp, head)] = {head.bits, stamp, make()}).label;
+  }
+
+ private:
   std::vector<Entry> entries_ = std::vector<Entry>(4096);
   uint64_t last_stamp_ = 0;
 };

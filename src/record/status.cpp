@@ -30,7 +30,7 @@ std::string row(std::string_view name, bool works, std::string_view detail) {
 std::string check_shared_memory() {
   rlimit limit{};
   if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(wire::ThreadMemory) + Options().ring_bytes) {
-    return "The limit on file size also holds for rings, which take 3 MB. Raise `ulimit -f`.";
+    return "The limit on file size also holds for rings, which take 4 MB. Raise `ulimit -f`.";
   }
   if (Fd(memfd_create("timeloom", MFD_CLOEXEC | MFD_ALLOW_SEALING))) return "";
   return text("memfd_create fails: {}. It needs Linux 3.17, and the container's seccomp profile must allow it.", errno_text(errno));

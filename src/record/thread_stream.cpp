@@ -1,10 +1,45 @@
 #include "record/thread_stream.h"
 
+#include "base/hot_loop.h"
 #include "record/losses.h"
 
 namespace timeloom::record {
+namespace {
 
 using wire::Kind;
+
+constexpr size_t range_words = wire::words_of<wire::PlainSpan>;
+
+struct RangeRun {
+  TickLine::Stretch clock;
+  trace::Interval window;
+  LabelCache::View labels;
+  trace::TypeId type;
+};
+
+// Stops at the first record that needs more: another kind or type, a new name, or a time outside the clock's
+// last piece or the capture window.
+TIMELOOM_HOT_LOOP size_t copy_ranges(const RangeRun run, const uint64_t* words, const trace::EventBuffer::Room room) {
+  size_t count = 0;
+  for (; count < room.size; ++count, words += range_words) {
+    __builtin_prefetch(words + 96);
+    const wire::Head head{words[0]};
+    const uint64_t start_ticks = words[1];
+    const uint64_t end_ticks = words[2];
+    const Label* label = run.labels.find(head.without_count());
+    if (label == nullptr || label->type != run.type || !label->is_kept || !run.clock.holds(start_ticks, end_ticks)) break;
+    const trace::Nanos start = run.clock.piece.at(start_ticks);
+    const trace::Nanos end = run.clock.piece.at(end_ticks);
+    if (start < run.window.start || end > run.window.end) break;
+    room.starts[count] = static_cast<uint64_t>(start);
+    room.durations[count] = static_cast<uint64_t>(end - start);
+    room.names[count] = number(label->name);
+    room.values[count] = head.count();
+  }
+  return count;
+}
+
+}  // namespace
 
 ThreadStream::ThreadStream(Mapping mapping, Process process)
     : mapping_(std::move(mapping)),
@@ -13,16 +48,11 @@ ThreadStream::ThreadStream(Mapping mapping, Process process)
 
 void ThreadStream::drain() {
   Recording& recording = process_.recording;
-  Annotations& annotations = process_.annotations;
-  annotations.refresh();
-  const bool is_sound = reader_.drain([&](wire::Head head, const uint64_t* words) {
-    if (head.kind() != Kind::range || track_ == trace::TrackId::none) [[unlikely]] return add_other(head, words);
-    last_start_ = wire::Ticks{words[1]};
-    const Label label = annotations.label(head);
-    const trace::Nanos start = recording.clock.to_nanos(last_start_);
-    const trace::Nanos end = std::max(start, recording.clock.to_nanos(wire::Ticks{words[2]}));
-    const uint64_t depth = head.count();
-    if (label.is_kept) recording.add(label.type, {track_, start, end, label.name}, &depth);
+  process_.annotations.refresh();
+  const bool is_sound = reader_.drain([this](wire::Head head, const uint64_t* words, const uint64_t* end) {
+    if (head.kind() == Kind::range && thread_) return add_ranges(head, words, end);
+    add_other(head, words);
+    return record_words(head);
   });
   if (!is_sound) {
     trace::Diagnostic damage = ring_overwritten();
@@ -30,6 +60,28 @@ void ThreadStream::drain() {
     damage.time = {recording.clock.now(), recording.clock.now()};
     recording.report(damage);
   }
+}
+
+// Most records of a busy thread are plain ranges, one after another.
+size_t ThreadStream::add_ranges(wire::Head head, const uint64_t* words, const uint64_t* end) {
+  Recording& recording = process_.recording;
+  const Label first = process_.annotations.label(head);
+  size_t count = 0;
+  if (first.is_kept) {
+    const RangeRun run = {recording.clock.current(), recording.capture.current(), process_.annotations.known_labels(), first.type};
+    count = recording.writer.add_in_place(first.type, track_, [&](trace::EventBuffer::Room room) {
+      room.size = std::min(room.size, static_cast<size_t>(end - words) / range_words);
+      return copy_ranges(run, words, room);
+    });
+  }
+  if (count == 0 && first.is_kept) {
+    const trace::Nanos start = recording.clock.to_nanos(wire::Ticks{words[1]});
+    const uint64_t depth = head.count();
+    recording.add(first.type, {track_, start, std::max(start, recording.clock.to_nanos(wire::Ticks{words[2]})), first.name}, &depth);
+  }
+  count = std::max<size_t>(count, 1);
+  last_start_ = wire::Ticks{words[(count - 1) * range_words + 1]};
+  return count * range_words;
 }
 
 void ThreadStream::add_other(wire::Head head, const uint64_t* words) {

@@ -34,6 +34,7 @@ class ThreadStream {
 
  private:
   wire::ThreadMemory& shared() const { return *reinterpret_cast<wire::ThreadMemory*>(mapping_.data()); }
+  size_t add_ranges(wire::Head head, const uint64_t* words, const uint64_t* end);
   void add_other(wire::Head head, const uint64_t* words);
   void add_call(const wire::Call& call, trace::Nanos end, uint8_t flags);
   void add_stall(const wire::PlainSpan& stall);

@@ -22,6 +22,23 @@ struct ClockReading {
 
 class TickLine {
  public:
+  struct Piece {
+    ClockReading start;
+    uint64_t rate = 0;  // nanoseconds for a tick, times 2^40
+
+    trace::Nanos at(uint64_t ticks) const {
+      return start.nanos + static_cast<trace::Nanos>(Uint128{ticks - start.ticks} * rate >> 40);
+    }
+  };
+
+  // The last piece, as far as it is fixed.
+  struct Stretch {
+    Piece piece;
+    uint64_t horizon;
+
+    bool holds(uint64_t start, uint64_t end) const { return piece.start.ticks <= start && start <= end && end <= horizon; }
+  };
+
   TickLine(ClockReading first, ClockReading second);
 
   // Bends the line after the last reading, if it would miss this one by much.
@@ -33,19 +50,11 @@ class TickLine {
     return ticks >= current_.start.ticks ? current_.at(ticks) : in_the_past(ticks);
   }
 
+  Stretch current() const { return {current_, horizon_}; }
   uint64_t ticks_in(trace::Nanos length) const;
   size_t pieces() const { return earlier_.size() + 1; }
 
  private:
-  struct Piece {
-    ClockReading start;
-    uint64_t rate = 0;  // nanoseconds for a tick, times 2^40
-
-    trace::Nanos at(uint64_t ticks) const {
-      return start.nanos + static_cast<trace::Nanos>(Uint128{ticks - start.ticks} * rate >> 40);
-    }
-  };
-
   static uint64_t rate_between(ClockReading from, ClockReading to);
   trace::Nanos in_the_past(uint64_t ticks) const;
 
@@ -68,6 +77,7 @@ class TickClock {
   void sync() { line_.add(read()); }
 
   trace::Nanos to_nanos(wire::Ticks ticks) const { return line_.to_nanos(static_cast<uint64_t>(ticks)); }
+  TickLine::Stretch current() const { return line_.current(); }
   // Rounded up, with a margin for the error in the rate.
   uint64_t ticks_in(trace::Nanos length) const { return line_.ticks_in(length); }
 

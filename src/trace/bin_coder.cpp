@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/hot_loop.h"
 #include "base/log_cells.h"
 
 namespace timeloom::trace {
@@ -26,13 +27,29 @@ uint32_t offset_bits(uint32_t first_cell, uint32_t cells) {
   return log_cells::width_bits(first_cell) + static_cast<uint32_t>(std::countr_zero(cells));
 }
 
+// Kept between calls, as is other scratch memory here: fresh pages would cost as much as the coding.
+thread_local std::vector<uint16_t> cells_of_values;
+
 struct Symbol {
   uint64_t start;
   uint64_t mask;
   uint32_t bits;
   uint32_t frequency;
   uint32_t cumulative;
+  // 2^44 / frequency, rounded up. It divides every state that the encoder can have exactly.
+  uint64_t reciprocal;
 };
+
+// Neighbours are often in one cell, and counting them apart keeps each count from waiting for the last.
+TIMELOOM_HOT_LOOP void count_cells(std::span<const uint64_t> values, uint16_t* cells, uint32_t* counts) {
+  std::array<std::array<uint32_t, 2>, log_cells::count> halves{};
+  for (size_t i = 0; i < values.size(); ++i) {
+    const uint32_t cell = cell_of(values[i]);
+    cells[i] = static_cast<uint16_t>(cell);
+    ++halves[cell][i % 2];
+  }
+  for (size_t cell = 0; cell < halves.size(); ++cell) counts[cell] = halves[cell][0] + halves[cell][1];
+}
 
 class BitWriter {
  public:
@@ -64,27 +81,39 @@ class BitWriter {
   uint32_t used_ = 0;
 };
 
+using SymbolOfCell = std::array<const Symbol*, log_cells::count>;
+
+TIMELOOM_HOT_LOOP char* write_offsets(std::span<const uint64_t> values, const uint16_t* cells, const SymbolOfCell& symbols, char* out) {
+  BitWriter offsets(out);
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Symbol& symbol = *symbols[cells[i]];
+    offsets.put(values[i] & symbol.mask, symbol.bits);
+  }
+  return offsets.end();
+}
+
 // rANS is last in, first out, so it runs backwards and returns the start of what it wrote before `end`.
-char* encode_symbols(std::span<const uint8_t> indexes, const Symbol* symbols, char* end) {
+TIMELOOM_HOT_LOOP char* encode_symbols(std::span<const uint16_t> cells, const SymbolOfCell& symbols, char* end) {
   std::array<uint32_t, lanes> states{};
   states.fill(state_floor);
-  const auto step = [&end, symbols](uint32_t state, uint8_t index) {
-    const Symbol& symbol = symbols[index];
+  const auto step = [&end, &symbols](uint32_t state, uint16_t cell) {
+    const Symbol symbol = *symbols[cell];
     const uint32_t spills = (state >> (32 - precision)) >= symbol.frequency ? 1 : 0;
     const auto word = static_cast<uint16_t>(state);
     std::memcpy(end - 2, &word, 2);
     end -= size_t{spills} * 2;
     state >>= spills * 16;
-    return (state / symbol.frequency << precision) + state % symbol.frequency + symbol.cumulative;
+    const auto quotient = static_cast<uint32_t>(state * symbol.reciprocal >> 44);
+    return state + symbol.cumulative + quotient * (frequency_total - symbol.frequency);
   };
-  size_t i = indexes.size();
-  for (; i % lanes != 0; --i) states[(i - 1) % lanes] = step(states[(i - 1) % lanes], indexes[i - 1]);
+  size_t i = cells.size();
+  for (; i % lanes != 0; --i) states[(i - 1) % lanes] = step(states[(i - 1) % lanes], cells[i - 1]);
   auto [a, b, c, d] = states;
   for (; i > 0; i -= lanes) {
-    d = step(d, indexes[i - 1]);
-    c = step(c, indexes[i - 2]);
-    b = step(b, indexes[i - 3]);
-    a = step(a, indexes[i - 4]);
+    d = step(d, cells[i - 1]);
+    c = step(c, cells[i - 2]);
+    b = step(b, cells[i - 3]);
+    a = step(a, cells[i - 4]);
   }
   states = {a, b, c, d};
   std::memcpy(end - sizeof states, states.data(), sizeof states);
@@ -109,7 +138,7 @@ std::vector<Symbol> read_symbols(ByteReader& in) {
 }
 
 // Fills `indexes`, whose size is a multiple of the lane count. `words` may be read 8 bytes past `end`.
-void decode_symbols(const char* words, const char* end, const std::vector<Symbol>& symbols,
+TIMELOOM_HOT_LOOP bool decode_symbols(const char* words, const char* end, const std::vector<Symbol>& symbols,
                     std::span<uint8_t> indexes) {
   // For each slot: frequency - 1, the slot's place within its symbol, and the symbol.
   std::array<uint32_t, frequency_total> slots;  // NOLINT(*-member-init): the frequencies cover all of it
@@ -131,18 +160,37 @@ void decode_symbols(const char* words, const char* end, const std::vector<Symbol
     return state;
   };
   for (size_t i = 0; i < indexes.size(); i += lanes) {
-    if (words > end) throw Error("a column's bins end early");
+    if (words > end) return false;
     a = step(a, indexes[i]);
     b = step(b, indexes[i + 1]);
     c = step(c, indexes[i + 2]);
     d = step(d, indexes[i + 3]);
   }
+  return true;
+}
+
+TIMELOOM_HOT_LOOP bool add_offsets(const char* offsets, size_t available_bits, const Symbol* symbols, const uint8_t* indexes,
+                                   std::span<uint64_t> values) {
+  const auto bits_at = [offsets](size_t at) { return load<uint64_t>(offsets + at / 8) >> (at % 8); };
+  size_t position = 0;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Symbol& symbol = symbols[indexes[i]];
+    uint64_t offset = bits_at(position);
+    if (symbol.bits > max_offset_bits) [[unlikely]] {
+      offset = (offset & UINT32_MAX) | bits_at(position + 32) << 32;
+    }
+    position += symbol.bits;
+    if (position > available_bits) return false;
+    values[i] = symbol.start + (offset & symbol.mask);
+  }
+  return true;
 }
 
 }  // namespace
 
 BinEncoder::BinEncoder(std::span<const uint64_t> values) : values_(values), below_(log_cells::count + 1) {
-  for (const uint64_t value : values) ++below_[cell_of(value) + 1];
+  cells_of_values.resize(std::max(cells_of_values.size(), values.size()));
+  count_cells(values, cells_of_values.data(), &below_[1]);
   std::partial_sum(below_.begin(), below_.end(), below_.begin());
   // A bin takes about three bytes to describe. Pretend more until few enough are left.
   for (uint32_t bin_cost = 24; bins_.empty() || bins_.size() > max_bins; bin_cost *= 2) {
@@ -187,7 +235,7 @@ std::vector<uint32_t> BinEncoder::frequencies() const {
 void BinEncoder::encode(std::string& out) const {
   const std::vector<uint32_t> scaled = frequencies();
   std::array<Symbol, max_bins> symbols{};
-  std::array<uint8_t, log_cells::count> bin_of_cell{};
+  SymbolOfCell symbol_of_cell;  // NOLINT(*-member-init): only cells that are in a bin are read
   put_varint(out, bins_.size());
   uint64_t next = 0;
   uint32_t total = 0;
@@ -195,8 +243,8 @@ void BinEncoder::encode(std::string& out) const {
   for (size_t i = 0; i < bins_.size(); ++i) {
     const Bin& bin = bins_[i];
     const uint32_t bits = offset_bits(bin.first_cell, bin.cells);
-    symbols[i] = {log_cells::start_of(bin.first_cell), (uint64_t{1} << bits) - 1, bits, scaled[i], total};
-    std::fill_n(&bin_of_cell[bin.first_cell], bin.cells, static_cast<uint8_t>(i));
+    symbols[i] = {log_cells::start_of(bin.first_cell), (uint64_t{1} << bits) - 1, bits, scaled[i], total, ((uint64_t{1} << 44) - 1) / scaled[i] + 1};
+    std::fill_n(&symbol_of_cell[bin.first_cell], bin.cells, &symbols[i]);
     put_varint(out, symbols[i].start - next);
     put_varint(out, bits);
     put_varint(out, scaled[i]);
@@ -205,23 +253,12 @@ void BinEncoder::encode(std::string& out) const {
     total_bits += size_t{bits} * bin.count;
   }
 
-  // Kept between calls: fresh pages would cost as much as the coding.
   thread_local std::vector<char> scratch;
-  const std::span<const uint64_t> values = values_;
-  const size_t words_size = 2 * values.size() + 4 * lanes + 2;
-  scratch.resize(std::max(scratch.size(), values.size() + words_size + total_bits / 8 + 16));
-  auto* indexes = reinterpret_cast<uint8_t*>(scratch.data());
-  char* const words_end = scratch.data() + values.size() + words_size;
-  BitWriter offsets(words_end);
-  for (size_t i = 0; i < values.size(); ++i) {
-    const uint64_t value = values[i];
-    const uint8_t index = bin_of_cell[cell_of(value)];
-    indexes[i] = index;
-    offsets.put(value & symbols[index].mask, symbols[index].bits);
-  }
-  const char* words = encode_symbols({indexes, values.size()}, symbols.data(), words_end);
-  put_string(out, {words, words_end});
-  out.append(words_end, offsets.end());
+  const size_t words_size = 2 * values_.size() + 4 * lanes + 2;
+  scratch.resize(std::max(scratch.size(), words_size + total_bits / 8 + 16));
+  char* const middle = scratch.data() + words_size;
+  put_string(out, {encode_symbols({cells_of_values.data(), values_.size()}, symbol_of_cell, middle), middle});
+  out.append(middle, write_offsets(values_, cells_of_values.data(), symbol_of_cell, middle));
 }
 
 void decode_bins(ByteReader& in, std::span<uint64_t> values) {
@@ -236,20 +273,9 @@ void decode_bins(ByteReader& in, std::span<uint64_t> values) {
   padded.assign(in.rest()).append(24, '\0');
   index_buffer.resize((values.size() + lanes - 1) / lanes * lanes);
   const char* const offsets = padded.data() + words_size;
-  decode_symbols(padded.data(), offsets, symbols, index_buffer);
-
-  const uint8_t* indexes = index_buffer.data();
-  const auto bits_at = [offsets](size_t at) { return load<uint64_t>(offsets + at / 8) >> (at % 8); };
-  size_t position = 0;
-  for (size_t i = 0; i < values.size(); ++i) {
-    const Symbol& symbol = symbols[indexes[i]];
-    uint64_t offset = bits_at(position);
-    if (symbol.bits > max_offset_bits) [[unlikely]] {
-      offset = (offset & UINT32_MAX) | bits_at(position + 32) << 32;
-    }
-    position += symbol.bits;
-    if (position > available_bits) throw Error("a column's offsets end early");
-    values[i] = symbol.start + (offset & symbol.mask);
+  if (!decode_symbols(padded.data(), offsets, symbols, index_buffer) ||
+      !add_offsets(offsets, available_bits, symbols.data(), index_buffer.data(), values)) {
+    throw Error("a column ends early");
   }
 }
 

@@ -16,7 +16,8 @@ namespace timeloom::trace {
 
 class BinEncoder {
  public:
-  // Chooses the bins. `values` must not be empty, and must outlive the encoder.
+  // Chooses the bins. `values` must not be empty, and must outlive the encoder. A thread may have one
+  // encoder at a time.
   explicit BinEncoder(std::span<const uint64_t> values);
 
   size_t estimated_bytes() const { return static_cast<size_t>(bits_ / 8); }

@@ -14,7 +14,7 @@ enum class Content {
   patterned,  // names, sizes and ids: often repeating or counting up
 };
 
-// Appends the column with its length in front, so that a reader can skip it.
+// Appends the column with its length in front, so that a reader can skip it. No values stand for zeros.
 void encode_column(std::span<const uint64_t> values, Content content, std::string& out);
 
 // Takes the column without its length. Throws Error if it is malformed.

@@ -21,6 +21,17 @@ void EventBuffer::grow() {
   capacity_ = capacity;
 }
 
+EventBuffer::Room EventBuffer::room() {
+  if (size_ == capacity_) grow();
+  const auto next = [this](size_t index) { return column(index).data() + size_; };
+  return {next(start_column), next(duration_column), next(name_column), next(fixed_columns), capacity_ - size_};
+}
+
+void EventBuffer::commit(TrackId track, size_t count) {
+  if (count > 0 && track != track_) switch_track(track);
+  size_ += count;
+}
+
 void EventBuffer::release() {
   cells_ = std::vector<uint64_t>();
   stretches_ = std::vector<Stretch>();
@@ -85,6 +96,7 @@ void EventBuffer::starts_to_distances(const Stretch& stretch, Nanos base) {
     if (start >= previous) {
       starts[i] = static_cast<uint64_t>(start - previous);
     } else {
+      is_written_[anchor_column] = true;
       anchors[i] = end >= previous ? ends_after : ends_before;
       starts[i] = static_cast<uint64_t>(std::abs(end - previous));
     }
@@ -114,13 +126,10 @@ std::vector<TrackSummary> EventBuffer::encode(std::string& payload) {
     if (i >= fixed_columns && kinds_[i - fixed_columns] == ColumnKind::integer) {
       for (uint64_t& value : column(i)) value = zigzag(static_cast<int64_t>(value));
     }
-    const size_t before = payload.size();
-    const bool measured = i == start_column || i == duration_column;
-    encode_column(column(i), measured ? Content::measured : Content::patterned, payload);
-    // These two are mostly zero, and only written where they are not. A column of zeros takes two bytes.
-    if ((i == anchor_column || i == flags_column) && payload.size() > before + 2) {
-      std::ranges::fill(column(i), 0);
-    }
+    const bool is_sparse = i == anchor_column || i == flags_column;
+    const std::span<uint64_t> cells = is_sparse && !std::exchange(is_written_[i], false) ? std::span<uint64_t>() : column(i);
+    encode_column(cells, i == start_column || i == duration_column ? Content::measured : Content::patterned, payload);
+    if (is_sparse) std::ranges::fill(cells, 0);
   }
   size_ = 0;
   track_ = TrackId::none;

@@ -1,6 +1,7 @@
 // Events of one type on their way into a block.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -40,9 +41,23 @@ class EventBuffer {
     cell[start_column * stride] = static_cast<uint64_t>(event.start);
     cell[duration_column * stride] = static_cast<uint64_t>(event.end - event.start);
     cell[name_column * stride] = number(event.name);
-    if (event.flags != 0) [[unlikely]] cell[flags_column * stride] = event.flags;
+    if (event.flags != 0) [[unlikely]] {
+      cell[flags_column * stride] = event.flags;
+      is_written_[flags_column] = true;
+    }
     for (size_t i = fixed_columns; i < columns; ++i) cell[i * stride] = *values++;
   }
+
+  // Room for events that have no flags and one value, to be filled in place.
+  struct Room {
+    uint64_t* starts;
+    uint64_t* durations;
+    uint64_t* names;
+    uint64_t* values;
+    size_t size;
+  };
+  Room room();
+  void commit(TrackId track, size_t count);
 
   // The values that one of the type's columns has now.
   std::span<const uint64_t> values(size_t type_column) { return column(fixed_columns + type_column); }
@@ -74,6 +89,8 @@ class EventBuffer {
   std::vector<ColumnKind> kinds_;
   size_t column_count_;
   std::vector<uint64_t> cells_;
+  // Anchors and flags are mostly zero. Their cells are touched only where they are not.
+  std::array<bool, fixed_columns> is_written_{};
   size_t capacity_ = 0;
   size_t size_ = 0;
   TrackId track_ = TrackId::none;

@@ -66,6 +66,18 @@ class Writer {
   }
   void add(TypeId type, const Event& event, std::initializer_list<uint64_t> values = {});
 
+  // The same for a run of events of a type with one column. `fill` takes an EventBuffer::Room, and returns how
+  // many it put there. It must not add other events meanwhile.
+  template <class Fill>
+  size_t add_in_place(TypeId type, TrackId track, const Fill& fill) {
+    EventBuffer& buffer = types_[number(type)].buffer;
+    const size_t count = fill(buffer.room());
+    buffer.commit(track, count);
+    segment_events_ += count;
+    if (buffer.size() == max_block_events) write_events(type);
+    return count;
+  }
+
   // Replaces what is open on a track, for the next checkpoint.
   void set_open(TrackId track, std::vector<Open> spans);
 

@@ -87,7 +87,8 @@ class RingReader {
     return head_ - tail_;
   }
 
-  // Calls visit(head, words) for each record. Returns false if it had to skip words that made no sense.
+  // Calls visit(head, words, end) at each record. It returns how many words it took: that record's, or also
+  // those of further whole ones before `end`. The result is false if words that made no sense were skipped.
   template <class Visit>
   bool drain(const Visit& visit) {
     bool sound = head_ - tail_ <= capacity();
@@ -100,15 +101,13 @@ class RingReader {
       const uint64_t* at = first;
       while (at < pause) {
         const Head head{*at};
-        const size_t count = head.kind() == Kind::range ? words_of<PlainSpan> : record_words(head);
+        const size_t count = record_words(head);
         if (count - 1 >= static_cast<size_t>(end - at)) [[unlikely]] {
           sound = head.bits == Head::make(Kind::padding).bits && end == first + to_wrap;
           at = end;
           break;
         }
-        __builtin_prefetch(at + 64);
-        visit(head, at);
-        at += count;
+        at += visit(head, at, std::max(pause, at + count));
       }
       release(tail_ + static_cast<uint64_t>(at - first));
     }

@@ -154,7 +154,7 @@ Lane* find_lane() {
   const KeepErrno keep;
   // A signal's frame is larger than this, and our own frames differ by less.
   constexpr uintptr_t frame_slack = 768;
-  const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  const auto here = reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
   Lane* lane = this_lane->state != Lane::missing ? this_lane : attach(nullptr);
   for (int count = 1; lane != nullptr && lane->state > Lane::idle_with_clock; ++count) {
     // A user that is not above us on the stack was left by a longjmp out of a handler.

@@ -39,7 +39,7 @@ struct alignas(256) Lane {
     state = value;
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
-  void enter() { set_state(reinterpret_cast<uintptr_t>(__builtin_frame_address(0))); }
+  void enter() { set_state(reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa())); }
 };
 
 // Never null: a thread with no lane points to one whose state is `missing`.

@@ -57,26 +57,27 @@ void abandon_ranges(Lane& lane, uint32_t count);
 // The fast path, for a range with a name and nothing else, inside a range of the same domain or none.
 inline int push_plain_range(uint32_t domain, const wire::Name* name) {
   Lane* lane = this_lane;
-  if (lane->state != Lane::idle_with_cycles || name->plain_id == wire::NameId::none) [[unlikely]] {
+  wire::Head head = wire::Head::make(wire::Kind::range, domain, 0, name->plain_id);
+  if (lane->state != Lane::idle_with_cycles || head.name() == wire::NameId::none) [[unlikely]] {
     return push_named_range(domain, name);
   }
   lane->enter();
   wire::ThreadMemory& memory = lane->memory();
   const uint32_t count = memory.range_count.load(std::memory_order_relaxed);
-  uint32_t depth = 0;
+  wire::OpenRange* range = memory.ranges.data() + count;
   if (count > 0) {
-    const wire::Head outer = memory.ranges[count - 1].head;
-    if (count == wire::max_open_ranges || outer.aux() != domain) [[unlikely]] {
+    const wire::Head outer = range[-1].head;
+    if (count == wire::max_open_ranges || outer.aux() != domain || outer.count() == wire::Head::max_count) [[unlikely]] {
       lane->set_state(Lane::idle_with_cycles);
       return push_named_range(domain, name);
     }
-    depth = std::min(outer.count() + 1, wire::Head::max_count);
+    head.bits |= wire::Head::make({}, 0, outer.count() + 1).bits;
   }
-  memory.ranges[count].head = wire::Head::make(wire::Kind::range, domain, depth, name->plain_id);
-  memory.ranges[count].start = wire::cycle_counter();
+  range->head = head;
+  range->start = wire::cycle_counter();
   memory.range_count.store(count + 1, std::memory_order_release);
   lane->set_state(Lane::idle_with_cycles);
-  return static_cast<int>(depth);
+  return static_cast<int>(head.count());
 }
 
 inline int push_text_range(uint32_t domain, const char* text) {
@@ -88,6 +89,7 @@ inline int pop_plain_range(uint32_t domain) {
   Lane* lane = this_lane;
   if (lane->state != Lane::idle_with_cycles) [[unlikely]] return pop_range(domain, nullptr);
   lane->enter();
+  const wire::Ticks end = wire::cycle_counter();
   wire::ThreadMemory& memory = lane->memory();
   const uint32_t count = memory.range_count.load(std::memory_order_relaxed);
   const wire::Head head = count > 0 ? memory.ranges[count - 1].head : wire::Head{};
@@ -100,7 +102,7 @@ inline int pop_plain_range(uint32_t domain) {
   uint64_t* words = lane->ring.next();
   words[0] = head.bits;
   words[1] = static_cast<uint64_t>(memory.ranges[count - 1].start);
-  words[2] = static_cast<uint64_t>(wire::cycle_counter());
+  words[2] = static_cast<uint64_t>(end);
   // In this order, a kill in between leaves the range in both places and never in neither.
   lane->ring.publish(wire::words_of<wire::PlainSpan>);
   memory.range_count.store(count - 1, std::memory_order_release);

@@ -13,7 +13,7 @@ using nvtx::Attributes;
 using nvtx::PayloadData;
 using Handle = uintptr_t;
 
-uint32_t domain_of(Handle handle) { return handle < wire::max_domains ? static_cast<uint32_t>(handle) : 0; }
+uint32_t domain_of(Handle handle) { return static_cast<uint32_t>(handle % wire::max_domains); }
 
 class Utf8 {
  public:
@@ -131,17 +131,23 @@ uint64_t with_payloads_only(Handle handle, const PayloadData* payloads, size_t c
   return with_payloads(action, domain_of(handle), {}, payloads, count);
 }
 
-int push_in_domain(Handle handle, const Attributes* attributes) {
-  if (attributes != nullptr && attributes->message != nullptr &&
-      (attributes->category | static_cast<uint32_t>(attributes->color_type | attributes->payload_type)) == 0) [[likely]] {
-    if (attributes->message_type == nvtx::registered) [[likely]] {
-      return push_plain_range(domain_of(handle), static_cast<const wire::Name*>(attributes->message));
-    }
-    if (attributes->message_type == nvtx::ascii) {
-      return push_text_range(domain_of(handle), static_cast<const char*>(attributes->message));
-    }
-  }
+__attribute__((noinline)) int push_text(uint32_t domain, const char* text) { return push_text_range(domain, text); }
+
+__attribute__((noinline)) int push_detailed(Handle handle, const Attributes* attributes) {
   return static_cast<int>(annotate(push, handle, attributes));
+}
+
+// Every way out but the fastest is a tail call, so that one saves no registers.
+int push_in_domain(Handle handle, const Attributes* attributes) {
+  if (attributes == nullptr || attributes->message == nullptr ||
+      (attributes->category | static_cast<uint32_t>(attributes->color_type | attributes->payload_type)) != 0) [[unlikely]] {
+    return push_detailed(handle, attributes);
+  }
+  if (attributes->message_type == nvtx::registered) [[likely]] {
+    return push_plain_range(domain_of(handle), static_cast<const wire::Name*>(attributes->message));
+  }
+  if (attributes->message_type != nvtx::ascii) return push_detailed(handle, attributes);
+  return push_text(domain_of(handle), static_cast<const char*>(attributes->message));
 }
 
 int pop_with_payloads(Handle handle, const PayloadData* payloads, size_t count) {

@@ -1,0 +1,6 @@
+#include <timeloom/annotate.h>
+
+int plugin_answer(void) {
+  TIMELOOM_SCOPE("in the plugin");
+  return 42;
+}
