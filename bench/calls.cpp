@@ -14,7 +14,8 @@ __attribute__((noinline)) void work() {
 }
 
 template <int... numbers>
-constexpr std::array<void (*)(), sizeof...(numbers)> table_of(std::integer_sequence<int, numbers...> /*unused*/) {
+constexpr std::array<void (*)(), sizeof...(numbers)> table_of(
+    std::integer_sequence<int, numbers...> /*unused*/) {
   return {work<numbers>...};
 }
 

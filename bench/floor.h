@@ -18,7 +18,9 @@ class FloorRing {
   }
 
  private:
-  void store(uint64_t value) { static_cast<volatile uint64_t*>(words_.data())[next_++ % words_.size()] = value; }
+  void store(uint64_t value) {
+    static_cast<volatile uint64_t*>(words_.data())[next_++ % words_.size()] = value;
+  }
 
   std::array<uint64_t, (1 << 20) / 8> words_{};
   uint64_t next_ = 0;

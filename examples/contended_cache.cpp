@@ -65,7 +65,7 @@ int main(int argc, char** argv) {
   const auto start = std::chrono::steady_clock::now();
 
   std::vector<std::thread> workers(worker_count);
-  for (int number = 0; std::thread& worker : workers) {
+  for (int number = 0; std::thread & worker : workers) {
     worker = std::thread([&, name = "worker " + std::to_string(number++)] {
       pthread_setname_np(pthread_self(), name.c_str());
       for (int request = 0; (request = next_request++) < request_count;) {
@@ -78,5 +78,6 @@ int main(int argc, char** argv) {
   for (std::thread& worker : workers) worker.join();
 
   const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
-  std::printf("Served %d requests in %.0f ms (checksum %u).\n", request_count, taken.count(), checksum.load());
+  std::printf("Served %d requests in %.0f ms (checksum %u).\n", request_count, taken.count(),
+              checksum.load());
 }

@@ -100,7 +100,8 @@ static int timeloom_search_library_(struct timeloom_library_* library, size_t si
         const char* function;
         __builtin_memcpy(&distance, note + 24, sizeof distance);
         function = note + 24 + distance;
-        __builtin_memcpy(TIMELOOM_CAST_(void*, &get_table), TIMELOOM_CAST_(const void*, &function), sizeof function);
+        __builtin_memcpy(TIMELOOM_CAST_(void*, &get_table), TIMELOOM_CAST_(const void*, &function),
+                         sizeof function);
         timeloom_api_ = get_table();
         return 1;
       }
@@ -159,8 +160,8 @@ static __inline__ void timeloom_leave_(const int* entered) {
 #endif
 
 /* The cleanup attribute also runs when a C++ exception leaves the block. */
-#define TIMELOOM_SCOPE_AS_(name, id)                                               \
-  static struct timeloom_site timeloom_site_##id = {"" name, TIMELOOM_NULL_};      \
+#define TIMELOOM_SCOPE_AS_(name, id)                                                \
+  static struct timeloom_site timeloom_site_##id = {"" name, TIMELOOM_NULL_};       \
   const int timeloom_scope_##id __attribute__((cleanup(timeloom_leave_), unused)) = \
       timeloom_enter_(&timeloom_site_##id)
 #define TIMELOOM_SCOPE_AT_(name, id) TIMELOOM_SCOPE_AS_(name, id)

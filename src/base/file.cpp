@@ -19,8 +19,9 @@ namespace timeloom {
 namespace {
 
 Error scratch_error(int code) {
-  return Error(text("cannot write a temporary file in {}: {}. Set TMPDIR to a writable folder with free space.",
-                    temporary_folder(), errno_text(code)));
+  return Error(
+      text("cannot write a temporary file in {}: {}. Set TMPDIR to a writable folder with free space.",
+           temporary_folder(), errno_text(code)));
 }
 
 }  // namespace
@@ -44,7 +45,7 @@ Mapping::~Mapping() {
 std::string errno_text(int code) { return std::generic_category().message(code); }
 
 uint64_t file_size(const Fd& fd) {
-  struct stat status {};
+  struct stat status{};
   return fstat(fd.get(), &status) == 0 ? static_cast<uint64_t>(status.st_size) : 0;
 }
 
@@ -102,12 +103,12 @@ std::string folder_of(const std::string& path) {
 }
 
 bool exists(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   return lstat(path.c_str(), &status) == 0;
 }
 
 bool is_folder(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 

@@ -16,7 +16,8 @@ class Sorter {
   static_assert(std::is_trivially_copyable_v<Record>);
 
  public:
-  explicit Sorter(size_t memory = size_t{32} << 20) : capacity_(std::max<size_t>(memory / sizeof(Record), 1)) {}
+  explicit Sorter(size_t memory = size_t{32} << 20)
+      : capacity_(std::max<size_t>(memory / sizeof(Record), 1)) {}
 
   void add(const Record& record) {
     if (records_.size() == capacity_) spill();

@@ -26,7 +26,8 @@ struct Flag {
   std::function<void(const std::string&)> set;
 };
 
-Flag value_flag(std::string name, char letter, std::string placeholder, std::string description, std::function<void(const std::string&)> set);
+Flag value_flag(std::string name, char letter, std::string placeholder, std::string description,
+                std::function<void(const std::string&)> set);
 Flag boolean_flag(std::string name, char letter, std::string description, bool& target);
 
 // Applies the flags and returns the other words. With `stop_at_word`, the first such word ends the flags.

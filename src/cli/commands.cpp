@@ -29,8 +29,9 @@ constexpr auto commands = std::to_array<Command>({
 });
 
 std::string overview() {
-  std::string out = "Timeloom records what a program's threads and processes do, on one timeline.\n\n"
-                    "Usage: timeloom COMMAND [flags] ...\n\nCommands:\n";
+  std::string out =
+      "Timeloom records what a program's threads and processes do, on one timeline.\n\n"
+      "Usage: timeloom COMMAND [flags] ...\n\nCommands:\n";
   for (const Command& command : commands) out += text("  {:<9} {}\n", command.name, command.summary);
   return out + R"(
 Examples:
@@ -47,7 +48,8 @@ const Command& find_command(const std::string& name) {
   if (found != commands.end()) return *found;
   Words names;
   for (const Command& command : commands) names.emplace_back(command.name);
-  throw wrong_call(text("there is no command \"{}\".{} This version has {}.", name, suggestion(name, names), join(names, ", ")));
+  throw wrong_call(text("there is no command \"{}\".{} This version has {}.", name, suggestion(name, names),
+                        join(names, ", ")));
 }
 
 int exit_code_of(Error::Kind kind, bool wraps_program) {
@@ -60,7 +62,8 @@ int exit_code_of(Error::Kind kind, bool wraps_program) {
 }  // namespace
 
 void print(std::string_view text) {
-  if (const int code = write_all(STDOUT_FILENO, text)) throw Error("cannot write to the standard output: " + errno_text(code));
+  if (const int code = write_all(STDOUT_FILENO, text))
+    throw Error("cannot write to the standard output: " + errno_text(code));
 }
 
 Flag help_flag(bool& wanted) { return boolean_flag("help", 'h', "Print this.", wanted); }
@@ -74,7 +77,8 @@ int run(const Words& words) {
       print("timeloom " TIMELOOM_VERSION "\n");
       return 0;
     }
-    if (words.empty()) throw wrong_call("no command was given. Try `timeloom profile PROGRAM`, or `timeloom --help`.");
+    if (words.empty())
+      throw wrong_call("no command was given. Try `timeloom profile PROGRAM`, or `timeloom --help`.");
     if (wants_help && words.size() == 1) {
       print(overview());
       return 0;

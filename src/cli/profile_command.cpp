@@ -19,7 +19,8 @@ using record::CaptureOptions;
 
 constexpr int64_t second = 1'000'000'000;
 
-constexpr std::string_view help_start = R"(Runs a program and records it, with every process that it starts, into NAME.tloom.
+constexpr std::string_view help_start =
+    R"(Runs a program and records it, with every process that it starts, into NAME.tloom.
 The file is written as the program runs, and opens whatever happens to either.
 
 Usage: timeloom profile [flags] [--] PROGRAM [ARGUMENTS]
@@ -44,13 +45,17 @@ Examples:
 int64_t time_value(const char* flag, const std::string& value, int64_t bare_unit) {
   const std::optional<int64_t> time = parse_time(value, bare_unit);
   if (time) return std::min(*time, trace::time_limit);
-  throw wrong_call(text("--{} cannot be \"{}\". Give a number of {}, or one with a unit, such as 250ms.", flag, value, bare_unit == 1 ? "nanoseconds" : "seconds"));
+  throw wrong_call(text("--{} cannot be \"{}\". Give a number of {}, or one with a unit, such as 250ms.",
+                        flag, value, bare_unit == 1 ? "nanoseconds" : "seconds"));
 }
 
 size_t ring_size(const std::string& value) {
   const size_t digits = std::min(value.find_first_not_of("0123456789"), value.size());
   const std::string unit = lower_case(value.substr(digits));
-  const int shift = unit.empty() ? 0 : unit == "k" || unit == "kb" || unit == "kib" ? 10 : unit == "m" || unit == "mb" || unit == "mib" ? 20 : -1;
+  const int shift = unit.empty()                                   ? 0
+                    : unit == "k" || unit == "kb" || unit == "kib" ? 10
+                    : unit == "m" || unit == "mb" || unit == "mib" ? 20
+                                                                   : -1;
   const int64_t count = parse_integer(value.substr(0, digits)).value_or(0);
   if (shift < 0 || count > (int64_t{1} << 30 >> shift) || count << shift < 4096) {
     throw wrong_call(text("--ring-size cannot be \"{}\". Give a size from 4K to 1024M.", value));
@@ -68,10 +73,14 @@ int kill_signal(const std::string& value) {
 void set_range_end(CaptureOptions& capture, const std::string& value) {
   enum : uint8_t { none, stop, stop_shutdown, repeat, repeat_shutdown };
   const std::vector<std::string_view> parts = split(value, ':');
-  const size_t choice = choose("capture-range-end", parts[0], {"none", "stop", "stop-shutdown", "repeat", "repeat-shutdown"});
+  const size_t choice =
+      choose("capture-range-end", parts[0], {"none", "stop", "stop-shutdown", "repeat", "repeat-shutdown"});
   const int64_t count = parts.size() == 2 ? parse_integer(parts[1]).value_or(0) : 0;
   if (parts.size() > 1 ? choice < repeat || count < 1 : choice == repeat_shutdown) {
-    throw wrong_call(text("--capture-range-end cannot be \"{}\". A count goes with repeat[:N] and repeat-shutdown:N, from 1 up.", value));
+    throw wrong_call(
+        text("--capture-range-end cannot be \"{}\". A count goes with repeat[:N] and repeat-shutdown:N, from "
+             "1 up.",
+             value));
   }
   capture.closes = choice != none;
   capture.max_windows = choice >= repeat ? static_cast<uint64_t>(count) : 1;
@@ -123,53 +132,87 @@ class ProfileCall {
   }
 
  private:
-  void add(const char* name, char letter, const char* placeholder, const char* description, std::function<void(const std::string&)> set) {
+  void add(const char* name, char letter, const char* placeholder, const char* description,
+           std::function<void(const std::string&)> set) {
     flags_.push_back(value_flag(name, letter, placeholder, description, std::move(set)));
   }
 
   void add_flags() {
-    add("trace", 't', "SOURCES", "What to record: nvtx, osrt or none. The default is all that `timeloom status` lists.",
+    add("trace", 't', "SOURCES",
+        "What to record: nvtx, osrt or none. The default is all that `timeloom status` lists.",
         [this](const std::string& value) { set_sources(value); });
-    add("output", 'o', "NAME", "The file's name, with %h for the host, %p for the pid, %n for the next free number, %q{VAR} for a "
-        "variable and %% for a %. The default is report%n. Under a launcher that sets a rank, a name with no % is a folder with a file for each rank.",
+    add("output", 'o', "NAME",
+        "The file's name, with %h for the host, %p for the pid, %n for the next free number, %q{VAR} for a "
+        "variable and %% for a %. The default is report%n. Under a launcher that sets a rank, a name with no "
+        "% is a folder with a file for each rank.",
         [this](const std::string& value) { options_.output = value; });
-    flags_.push_back(boolean_flag("force-overwrite", 'f', "Replace the file if it exists.", options_.overwrite));
+    flags_.push_back(
+        boolean_flag("force-overwrite", 'f', "Replace the file if it exists.", options_.overwrite));
     flags_.push_back(boolean_flag("stats", 0, "Print the summary tables at the end.", wants_stats_));
-    add("wait", 0, "WHAT", "Record until all the processes have ended (all, the default), or only the first (primary).",
-        [this](const std::string& value) { options_.wait_for_all = choose("wait", value, {"primary", "all"}) == 1; });
-    add("env-var", 'e', "A=B,C=D", "Set variables for the program.", [this](const std::string& value) { add_variables(options_, value); });
-    flags_.push_back(boolean_flag("inherit-environment", 'n', "With false, the program gets only the variables of -e.", options_.inherit_environment));
-    flags_.push_back(boolean_flag("show-output", 'w', "With false, the program's output is discarded.", options_.show_output));
-    add("command-file", 0, "FILE", "Read flags from a file. Those on the command line win.", [this](const std::string& value) { command_files_.push_back(value); });
+    add("wait", 0, "WHAT",
+        "Record until all the processes have ended (all, the default), or only the first (primary).",
+        [this](const std::string& value) {
+          options_.wait_for_all = choose("wait", value, {"primary", "all"}) == 1;
+        });
+    add("env-var", 'e', "A=B,C=D", "Set variables for the program.",
+        [this](const std::string& value) { add_variables(options_, value); });
+    flags_.push_back(boolean_flag("inherit-environment", 'n',
+                                  "With false, the program gets only the variables of -e.",
+                                  options_.inherit_environment));
+    flags_.push_back(boolean_flag("show-output", 'w', "With false, the program's output is discarded.",
+                                  options_.show_output));
+    add("command-file", 0, "FILE", "Read flags from a file. Those on the command line win.",
+        [this](const std::string& value) { command_files_.push_back(value); });
     add("osrt-threshold", 0, "NS", "Leave out OS calls shorter than this (1000).",
-        [this](const std::string& value) { options_.osrt_threshold = time_value("osrt-threshold", value, 1); });
-    add("nvtx-domain-include", 0, "DOMAINS", "Record only these domains. `default` is the unnamed one.", [this](const std::string& value) { set_domains(value, false); });
-    add("nvtx-domain-exclude", 0, "DOMAINS", "Record all domains but these.", [this](const std::string& value) { set_domains(value, true); });
-    add("on-full", 0, "WHAT", "What a thread does when its ring is full: wait (the default), for a second at most, or drop.",
-        [this](const std::string& value) { options_.drop_when_full = choose("on-full", value, {"wait", "drop"}) == 1; });
+        [this](const std::string& value) {
+          options_.osrt_threshold = time_value("osrt-threshold", value, 1);
+        });
+    add("nvtx-domain-include", 0, "DOMAINS", "Record only these domains. `default` is the unnamed one.",
+        [this](const std::string& value) { set_domains(value, false); });
+    add("nvtx-domain-exclude", 0, "DOMAINS", "Record all domains but these.",
+        [this](const std::string& value) { set_domains(value, true); });
+    add("on-full", 0, "WHAT",
+        "What a thread does when its ring is full: wait (the default), for a second at most, or drop.",
+        [this](const std::string& value) {
+          options_.drop_when_full = choose("on-full", value, {"wait", "drop"}) == 1;
+        });
     add("ring-size", 0, "SIZE", "The memory for each thread's events on their way to the recorder (2M).",
         [this](const std::string& value) { options_.ring_bytes = ring_size(value); });
-    add("clock", 0, "CLOCK", "auto (the default) reads the CPU's counter where the kernel trusts it, and monotonic never does.",
-        [this](const std::string& value) { options_.allow_cycle_counter = choose("clock", value, {"auto", "monotonic"}) == 0; });
-    flags_.push_back(boolean_flag("trace-fork-before-exec", 0, "Accepted. Forks are always followed.", unused_));
+    add("clock", 0, "CLOCK",
+        "auto (the default) reads the CPU's counter where the kernel trusts it, and monotonic never does.",
+        [this](const std::string& value) {
+          options_.allow_cycle_counter = choose("clock", value, {"auto", "monotonic"}) == 0;
+        });
+    flags_.push_back(
+        boolean_flag("trace-fork-before-exec", 0, "Accepted. Forks are always followed.", unused_));
   }
 
   void add_capture_flags() {
     CaptureOptions& capture = options_.capture;
     add("delay", 'y', "SECONDS", "Start recording this long after the program starts.",
         [&capture](const std::string& value) { capture.delay = time_value("delay", value, second); });
-    add("duration", 'd', "SECONDS", "Stop recording after this long, and end the program as --kill says.", [&capture](const std::string& value) {
-      const int64_t duration = time_value("duration", value, second);
-      capture.duration = duration > 0 ? std::optional(duration) : std::nullopt;
-    });
-    add("kill", 0, "SIGNAL", "How to end the program's processes: sigterm (the default), sigkill, sigint, a number, or none to leave them running.",
+    add("duration", 'd', "SECONDS", "Stop recording after this long, and end the program as --kill says.",
+        [&capture](const std::string& value) {
+          const int64_t duration = time_value("duration", value, second);
+          capture.duration = duration > 0 ? std::optional(duration) : std::nullopt;
+        });
+    add("kill", 0, "SIGNAL",
+        "How to end the program's processes: sigterm (the default), sigkill, sigint, a number, or none to "
+        "leave them running.",
         [this](const std::string& value) { options_.kill_signal = kill_signal(value); });
-    add("capture-range", 'c', "TRIGGER", "With nvtx, record only while the range of -p is open. The default is none.", [&capture](const std::string& value) {
-      capture.trigger = static_cast<CaptureOptions::Trigger>(choose("capture-range", value, {"none", "nvtx", "cudaProfilerApi"}));
-    });
+    add("capture-range", 'c', "TRIGGER",
+        "With nvtx, record only while the range of -p is open. The default is none.",
+        [&capture](const std::string& value) {
+          capture.trigger = static_cast<CaptureOptions::Trigger>(
+              choose("capture-range", value, {"none", "nvtx", "cudaProfilerApi"}));
+        });
     add("nvtx-capture", 'p', "RANGE[@DOMAIN]", "The range for -c nvtx. The domain * is any.",
-        [&capture](const std::string& value) { std::tie(capture.range, capture.domain) = trace::parse_range_and_domain(value); });
-    add("capture-range-end", 0, "WHAT", "What the range's end does: stop-shutdown (the default) stops recording and ends the program, stop lets "
+        [&capture](const std::string& value) {
+          std::tie(capture.range, capture.domain) = trace::parse_range_and_domain(value);
+        });
+    add("capture-range-end", 0, "WHAT",
+        "What the range's end does: stop-shutdown (the default) stops recording and ends the program, stop "
+        "lets "
         "it run, none goes on recording, and repeat[:N] and repeat-shutdown:N take N ranges.",
         [&capture](const std::string& value) { set_range_end(capture, value); });
   }
@@ -184,7 +227,8 @@ class ProfileCall {
     if (comma_list(value).empty()) throw wrong_call("--trace needs a source, such as nvtx, osrt or none.");
     for (const std::string& name : comma_list(lower_case(value))) {
       if (std::ranges::count(known, name) == 0) {
-        throw wrong_call(text("--trace has no source \"{}\".{} `timeloom status` lists them.", name, suggestion(name, known)));
+        throw wrong_call(text("--trace has no source \"{}\".{} `timeloom status` lists them.", name,
+                              suggestion(name, known)));
       }
       Words& list = record::find_source(name) != nullptr ? options_.sources : foreign_;
       if (name != "none" && std::ranges::count(list, name) == 0) list.push_back(name);
@@ -210,9 +254,11 @@ class ProfileCall {
       from_file.emplace_back("--");
       try {
         Words rest = parse(from_file, flags_, true);
-        if (!command_files_.empty()) throw wrong_call("it names another command file. Give both on the command line.");
+        if (!command_files_.empty())
+          throw wrong_call("it names another command file. Give both on the command line.");
         if (!rest.empty()) rest.pop_back();
-        if (!rest.empty() && !options_.command.empty()) throw wrong_call(text("\"{}\" is not a flag. Start a comment with #.", rest[0]));
+        if (!rest.empty() && !options_.command.empty())
+          throw wrong_call(text("\"{}\" is not a flag. Start a comment with #.", rest[0]));
         if (!rest.empty()) options_.command = rest;
       } catch (const Error& error) {
         throw wrong_call(text("in the command file {}: {}", path, error.what()));
@@ -222,24 +268,30 @@ class ProfileCall {
   }
 
   void check() {
-    if (options_.command.empty()) throw wrong_call("no program was given. Write it after the flags: `timeloom profile -o run ./app`.");
+    if (options_.command.empty())
+      throw wrong_call("no program was given. Write it after the flags: `timeloom profile -o run ./app`.");
     CaptureOptions& capture = options_.capture;
     if (capture.trigger == CaptureOptions::Trigger::nvtx && capture.range.empty()) {
       throw wrong_call("--capture-range=nvtx needs the range's name. Add --nvtx-capture=RANGE[@DOMAIN].");
     }
-    if (capture.trigger == CaptureOptions::Trigger::nvtx && std::ranges::count(options_.sources, "nvtx") == 0) {
+    if (capture.trigger == CaptureOptions::Trigger::nvtx &&
+        std::ranges::count(options_.sources, "nvtx") == 0) {
       console::notice("nvtx is added to --trace, since the capture range needs it.");
       options_.sources.emplace_back("nvtx");
     }
     if (capture.trigger == CaptureOptions::Trigger::cuda_profiler_api) {
-      console::warning("--capture-range=cudaProfilerApi is ignored, since this version has no CUDA probe. The whole run is recorded.");
+      console::warning(
+          "--capture-range=cudaProfilerApi is ignored, since this version has no CUDA probe. The whole run "
+          "is recorded.");
       capture.trigger = CaptureOptions::Trigger::none;
     }
     if (capture.trigger == CaptureOptions::Trigger::none && !capture.range.empty()) {
       console::warning("--nvtx-capture is ignored, and the whole run is recorded. Add --capture-range=nvtx.");
     }
-    for (const std::string& name : ignored_) console::warning(text("--{} has no effect in this version of Timeloom, and is ignored.", name));
-    for (const std::string& name : foreign_) console::warning(text("--trace={} has no meaning in Timeloom, and is ignored.", name));
+    for (const std::string& name : ignored_)
+      console::warning(text("--{} has no effect in this version of Timeloom, and is ignored.", name));
+    for (const std::string& name : foreign_)
+      console::warning(text("--trace={} has no meaning in Timeloom, and is ignored.", name));
   }
 
   record::Options options_;

@@ -13,7 +13,8 @@
 namespace timeloom::cli {
 namespace {
 
-constexpr std::string_view help_start = R"(Prints tables. FILE is a .tloom, a folder of ranks, or a SQLite export of Nsight Systems, and may be
+constexpr std::string_view help_start =
+    R"(Prints tables. FILE is a .tloom, a folder of ranks, or a SQLite export of Nsight Systems, and may be
 gzipped, cut, damaged or still growing. Several files are read as one run.
 
 Usage: timeloom stats [flags] FILE...
@@ -35,7 +36,9 @@ std::vector<double> parse_percentiles(const std::string& value) {
   std::vector<double> percentiles;
   for (const std::string& item : comma_list(value)) {
     const double percentile = parse_real(item).value_or(-1);
-    if (percentile < 0 || percentile > 100) throw wrong_call(text("--percentiles cannot be \"{}\". Give numbers from 0 to 100, as in 95,99.9.", item));
+    if (percentile < 0 || percentile > 100)
+      throw wrong_call(
+          text("--percentiles cannot be \"{}\". Give numbers from 0 to 100, as in 95,99.9.", item));
     if (std::ranges::count(percentiles, percentile) == 0) percentiles.push_back(percentile);
   }
   return percentiles;
@@ -64,32 +67,57 @@ int run_stats(const Words& words) {
     };
   };
   const std::vector<Flag> flags = {
-      value_flag("report", 'r', "NAME[:ARG],...", "Which tables. The default is the summaries that have data.",
-                 each_item("report", [&](const std::string& item) { options.requests.push_back(report::parse_request(item)); })),
+      value_flag(
+          "report", 'r', "NAME[:ARG],...", "Which tables. The default is the summaries that have data.",
+          each_item(
+              "report",
+              [&](const std::string& item) { options.requests.push_back(report::parse_request(item)); })),
       value_flag("format", 'f', "FORMAT,...",
-                 "column (the default on the console), table, csv (the default elsewhere), tsv, json, hdoc, htable or markdown. After a colon: nohdr, "
-                 "nofmt (no digit groups), nolimit (whole names) or raw (no ' before text that looks like a formula).",
-                 each_item("format", [&](const std::string& item) { options.formats.push_back(item == "." ? std::nullopt : std::optional(report::parse_format(item))); })),
-      value_flag("output", 'o', "WHERE,...", "- for the console (the default), BASE for the file BASE_REPORT.EXT, . for the input's own base, or @COMMAND for a command's input.",
+                 "column (the default on the console), table, csv (the default elsewhere), tsv, json, hdoc, "
+                 "htable or markdown. After a colon: nohdr, "
+                 "nofmt (no digit groups), nolimit (whole names) or raw (no ' before text that looks like a "
+                 "formula).",
+                 each_item("format",
+                           [&](const std::string& item) {
+                             options.formats.push_back(
+                                 item == "." ? std::nullopt : std::optional(report::parse_format(item)));
+                           })),
+      value_flag("output", 'o', "WHERE,...",
+                 "- for the console (the default), BASE for the file BASE_REPORT.EXT, . for the input's own "
+                 "base, or @COMMAND for a command's input.",
                  each_item("output", [&](const std::string& item) { options.outputs.push_back(item); })),
       boolean_flag("force-overwrite", 0, "Replace output files that exist.", options.overwrite),
-      value_flag("timeunit", 0, "UNIT", "ns (the default), us, ms or s.", [&](const std::string& value) { options.unit = report::parse_time_unit(value); }),
-      value_flag("filter-time", 0, "START/END", "Only events that overlap this time, as in 1.5s/2s. A bare number is nanoseconds.",
+      value_flag("timeunit", 0, "UNIT", "ns (the default), us, ms or s.",
+                 [&](const std::string& value) { options.unit = report::parse_time_unit(value); }),
+      value_flag("filter-time", 0, "START/END",
+                 "Only events that overlap this time, as in 1.5s/2s. A bare number is nanoseconds.",
                  [&](const std::string& value) { options.time = report::parse_time_filter(value); }),
-      value_flag("filter-nvtx", 0, "RANGE[@DOMAIN][/N]", "Only events during instance N of this range, counted from 0, and the GPU work launched in that time. The domain * is any.",
+      value_flag("filter-nvtx", 0, "RANGE[@DOMAIN][/N]",
+                 "Only events during instance N of this range, counted from 0, and the GPU work launched in "
+                 "that time. The domain * is any.",
                  [&](const std::string& value) { options.range = report::parse_range_filter(value); }),
-      value_flag("percentiles", 0, "P,...", "Add columns for these percentiles.", [&](const std::string& value) { options.settings.percentiles = parse_percentiles(value); }),
-      boolean_flag("fold-names", 0, "Group names that differ only in their numbers.", options.settings.fold_names),
+      value_flag("percentiles", 0, "P,...", "Add columns for these percentiles.",
+                 [&](const std::string& value) { options.settings.percentiles = parse_percentiles(value); }),
+      boolean_flag("fold-names", 0, "Group names that differ only in their numbers.",
+                   options.settings.fold_names),
       boolean_flag("quiet", 'q', "No notices or progress. Warnings still show.", is_quiet),
       boolean_flag("force-export", 0, "Accepted. No export is needed.", unused),
-      value_flag("sqlite", 0, "", "", [](const std::string&) { console::warning("--sqlite is ignored: the tables need no export, and none is written."); }),
-      value_flag("report-dir", 0, "", "", [](const std::string&) { console::warning("--report-dir is ignored: Timeloom runs no report scripts."); }),
-      {"help-reports", 0, Flag::Takes::optional, "[NAME]", "List the reports, or describe one.", [&](const std::string& value) { report_help = value; }},
+      value_flag("sqlite", 0, "", "",
+                 [](const std::string&) {
+                   console::warning("--sqlite is ignored: the tables need no export, and none is written.");
+                 }),
+      value_flag("report-dir", 0, "", "",
+                 [](const std::string&) {
+                   console::warning("--report-dir is ignored: Timeloom runs no report scripts.");
+                 }),
+      {"help-reports", 0, Flag::Takes::optional, "[NAME]", "List the reports, or describe one.",
+       [&](const std::string& value) { report_help = value; }},
       help_flag(wants_help),
   };
   const Words files = parse(words, flags, false);
   if (wants_help || report_help) {
-    print(report_help ? report::describe_reports(*report_help) : text("{}{}{}", help_start, describe(flags), help_end));
+    print(report_help ? report::describe_reports(*report_help)
+                      : text("{}{}{}", help_start, describe(flags), help_end));
     return 0;
   }
   if (files.empty()) throw wrong_call("no file was given. Name a recording: `timeloom stats run.tloom`.");

@@ -19,10 +19,13 @@ int run_status(const Words& words) {
     throw wrong_call(text("status takes no file or program. Did you mean `timeloom stats {}`?", others[0]));
   }
   if (wants_help) {
-    print(text("Says what can be recorded on this machine and, for what cannot, why not and the fix.\n\n"
-               "Usage: timeloom status [flags]\n\nFlags:\n{}\nExample:\n  timeloom status -e\n", describe(flags)));
+    print(
+        text("Says what can be recorded on this machine and, for what cannot, why not and the fix.\n\n"
+             "Usage: timeloom status [flags]\n\nFlags:\n{}\nExample:\n  timeloom status -e\n",
+             describe(flags)));
   } else {
-    print(wants_counters ? "This version of Timeloom records no hardware counters.\n" : record::describe_status());
+    print(wants_counters ? "This version of Timeloom records no hardware counters.\n"
+                         : record::describe_status());
   }
   return 0;
 }

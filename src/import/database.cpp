@@ -31,7 +31,8 @@ std::string quoted_name(std::string_view name) {
   return quoted + '"';
 }
 
-Rows::Rows(sqlite3_stmt* statement, std::string failure) : statement_(statement, sqlite3_finalize), failure_(std::move(failure)) {}
+Rows::Rows(sqlite3_stmt* statement, std::string failure)
+    : statement_(statement, sqlite3_finalize), failure_(std::move(failure)) {}
 
 Rows::Cell Rows::cell(std::string_view name) const {
   for (int i = 0; i < sqlite3_column_count(statement_.get()); ++i) {
@@ -50,7 +51,9 @@ bool Rows::next() {
   return false;
 }
 
-bool Rows::is_null(Cell cell) const { return !cell || sqlite3_column_type(statement_.get(), cell.index) == SQLITE_NULL; }
+bool Rows::is_null(Cell cell) const {
+  return !cell || sqlite3_column_type(statement_.get(), cell.index) == SQLITE_NULL;
+}
 
 std::optional<int64_t> Rows::exact(Cell cell) const {
   const int type = cell ? sqlite3_column_type(statement_.get(), cell.index) : SQLITE_NULL;
@@ -65,7 +68,8 @@ double Rows::real(Cell cell) const { return cell ? sqlite3_column_double(stateme
 std::string_view Rows::text(Cell cell) const {
   const unsigned char* bytes = cell ? sqlite3_column_text(statement_.get(), cell.index) : nullptr;
   if (bytes == nullptr) return {};
-  return {reinterpret_cast<const char*>(bytes), static_cast<size_t>(sqlite3_column_bytes(statement_.get(), cell.index))};
+  return {reinterpret_cast<const char*>(bytes),
+          static_cast<size_t>(sqlite3_column_bytes(statement_.get(), cell.index))};
 }
 
 uint64_t Rows::hash() const {
@@ -85,7 +89,8 @@ uint64_t Rows::hash() const {
 
 Database::Database(const Input& input) : handle_(nullptr, sqlite3_close) {
   sqlite3* handle = nullptr;
-  const int status = sqlite3_open_v2(uri_of(input.path).c_str(), &handle, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
+  const int status = sqlite3_open_v2(uri_of(input.path).c_str(), &handle,
+                                     SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
   handle_.reset(handle);
   std::string failure = sqlite3_errstr(status);
   if (status == SQLITE_OK) {
@@ -97,7 +102,8 @@ Database::Database(const Input& input) : handle_(nullptr, sqlite3_close) {
     failure = rows.failure();
   }
   if (!failure.empty()) {
-    throw Error(text("{} is a SQLite database that is cut or damaged: {}. Copy or export it again.", input.name, failure));
+    throw Error(text("{} is a SQLite database that is cut or damaged: {}. Copy or export it again.",
+                     input.name, failure));
   }
 }
 

@@ -43,17 +43,23 @@ Error unknown_format(const std::string& name, std::string_view start) {
   if (start.empty()) {
     return Error(text("{} is empty. The recording or the copy did not get started: make it again.", name));
   }
-  if (name.ends_with(closed_suffix) || name.ends_with(".qdrep") || start.starts_with("NVIDIA Tegra Profiler Report")) {
-    return Error(text("{0} is in the closed format of Nsight Systems, which Timeloom does not read. Bring its SQLite "
-                      "export instead: `nsys export --type sqlite {0}`.", name));
+  if (name.ends_with(closed_suffix) || name.ends_with(".qdrep") ||
+      start.starts_with("NVIDIA Tegra Profiler Report")) {
+    return Error(
+        text("{0} is in the closed format of Nsight Systems, which Timeloom does not read. Bring its SQLite "
+             "export instead: `nsys export --type sqlite {0}`.",
+             name));
   }
   if (name.ends_with(".ncu-rep")) {
-    return Error(text("{} is a report of Nsight Compute, on the inside of single kernels. Open it with that tool.", name));
+    return Error(text(
+        "{} is a report of Nsight Compute, on the inside of single kernels. Open it with that tool.", name));
   }
   std::vector<std::string> formats = {".tloom recordings"};
   for (const Importer& importer : importers()) formats.emplace_back(importer.format);
-  return Error(text("{} is not a trace that Timeloom knows, or is damaged at its start. It reads {}, also gzipped. "
-                    "`timeloom profile` makes a recording.", name, join(formats, " and ")));
+  return Error(
+      text("{} is not a trace that Timeloom knows, or is damaged at its start. It reads {}, also gzipped. "
+           "`timeloom profile` makes a recording.",
+           name, join(formats, " and ")));
 }
 
 void add_content(trace::Run& run, const Input& input, Fd fd, bool may_be_compressed) {
@@ -61,7 +67,8 @@ void add_content(trace::Run& run, const Input& input, Fd fd, bool may_be_compres
   if (may_be_compressed && is_gzip(start)) {
     TemporaryCopy copy;
     if (!gunzip(fd, copy.fd())) {
-      console::warning(text("the gzip data of {} is cut or damaged. If this is a copy, copy it again.", input.name));
+      console::warning(
+          text("the gzip data of {} is cut or damaged. If this is a copy, copy it again.", input.name));
     }
     return add_content(run, {input.name, copy.path()}, std::move(copy.fd()), false);
   }
@@ -77,9 +84,11 @@ void add_content(trace::Run& run, const Input& input, Fd fd, bool may_be_compres
 
 void add_file(trace::Run& run, const std::string& path) {
   Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status {};
+  struct stat status{};
   if (!fd || fstat(fd.get(), &status) != 0) {
-    const char* advice = errno == ENOENT ? "Check the path." : errno == EMFILE ? "Raise `ulimit -n`." : "Check its permissions.";
+    const char* advice = errno == ENOENT   ? "Check the path."
+                         : errno == EMFILE ? "Raise `ulimit -n`."
+                                           : "Check its permissions.";
     throw Error(text("cannot open {}: {}. {}", path, errno_text(errno), advice));
   }
   if (S_ISREG(status.st_mode)) return add_content(run, {path, path}, std::move(fd), true);
@@ -104,7 +113,9 @@ void add_folder(OpenedRun& opened, const std::string& folder) {
   }
   if (opened.run.files().size() > before) return;
   if (!opened.warnings.empty()) throw Error(opened.warnings.front());
-  throw Error(text("the folder {} has no .tloom file. Name a file, or the folder that `profile -o` made for the ranks.", folder));
+  throw Error(text(
+      "the folder {} has no .tloom file. Name a file, or the folder that `profile -o` made for the ranks.",
+      folder));
 }
 
 // Scripts written for nsys ask for NAME.nsys-rep or NAME.sqlite after `profile -o NAME`.
@@ -123,7 +134,8 @@ std::string existing_path(const std::string& path) {
 
 std::string base_of(std::string path) {
   while (path.size() > 1 && path.ends_with('/')) path.pop_back();
-  for (const std::string_view suffix : std::initializer_list<std::string_view>{".gz", own_suffix, closed_suffix, ".sqlite", ".db"}) {
+  for (const std::string_view suffix :
+       std::initializer_list<std::string_view>{".gz", own_suffix, closed_suffix, ".sqlite", ".db"}) {
     if (path.ends_with(suffix)) path.resize(path.size() - suffix.size());
   }
   return path;

@@ -37,7 +37,8 @@ trace::Type type_of(Kind kind, const trace::Domain& domain) {
 }  // namespace
 
 void Annotations::refresh() {
-  if (std::exchange(segment_, recording_.writer.segment()) != segment_) stamp_ = recording_.labels.new_stamp();
+  if (std::exchange(segment_, recording_.writer.segment()) != segment_)
+    stamp_ = recording_.labels.new_stamp();
 }
 
 bool Annotations::keeps(uint32_t domain) const {
@@ -51,13 +52,16 @@ Label Annotations::make_label(wire::Head head) {
   if (!is_call && !keeps(head.aux())) return {};
   const auto [type, is_new] = types_.try_emplace(wire::Head::make(head.kind(), head.aux()).bits);
   if (is_new) {
-    const trace::Domain domain = {head.aux() == wire::annotate_domain ? "annotate" : "nvtx", memory_.domain_name(head.aux())};
-    type->second = recording_.writer.declare(is_call ? describe(static_cast<wire::CallType>(head.aux())) : type_of(head.kind(), domain));
+    const trace::Domain domain = {head.aux() == wire::annotate_domain ? "annotate" : "nvtx",
+                                  memory_.domain_name(head.aux())};
+    type->second = recording_.writer.declare(is_call ? describe(static_cast<wire::CallType>(head.aux()))
+                                                     : type_of(head.kind(), domain));
   }
   return {type->second, recording_.writer.intern(memory_.name(head.name())), true};
 }
 
-void Annotations::write(const wire::Annotation& record, std::string_view text, trace::Event event, uint64_t last_value) {
+void Annotations::write(const wire::Annotation& record, std::string_view text, trace::Event event,
+                        uint64_t last_value) {
   const Label found = label(record.head);
   if (!found.is_kept) return;
   trace::Writer& writer = recording_.writer;
@@ -76,27 +80,32 @@ void Annotations::write(const wire::Annotation& record, std::string_view text, t
   if (details.category != 0) {
     values.category_name = number(writer.intern(memory_.category_name(record.head.aux(), details.category)));
   }
-  if ((details.flags & wire::Details::has_color) != 0) values.color = trace::AnnotationValues::has_color | details.color;
+  if ((details.flags & wire::Details::has_color) != 0)
+    values.color = trace::AnnotationValues::has_color | details.color;
   if (!fields.empty()) values.fields = number(writer.intern(payload_json(fields, memory_)));
   recording_.add(found.type, event, values.columns().data());
 }
 
-void Annotations::add_range(const wire::Annotation& record, std::string_view text, trace::TrackId track, trace::Nanos end,
-                            uint8_t flags) {
+void Annotations::add_range(const wire::Annotation& record, std::string_view text, trace::TrackId track,
+                            trace::Nanos end, uint8_t flags) {
   write(record, text, {.track = track, .end = end, .flags = flags}, record.head.count());
 }
 
 void Annotations::write_pair(const Half& start, const Half& end) {
-  const std::string more_fields = end.text.substr(std::min<size_t>(end.record.details.name_size, end.text.size()));
-  write(start.record, start.text + more_fields, {.track = start.thread->track(), .end = recording_.clock.to_nanos(end.record.start)},
+  const std::string more_fields =
+      end.text.substr(std::min<size_t>(end.record.details.name_size, end.text.size()));
+  write(start.record, start.text + more_fields,
+        {.track = start.thread->track(), .end = recording_.clock.to_nanos(end.record.start)},
         number(end.thread->track()));
 }
 
 void Annotations::write_unfinished(const Half& start, trace::Nanos end) {
-  write(start.record, start.text, {.track = start.thread->track(), .end = end, .flags = trace::unfinished}, 0);
+  write(start.record, start.text, {.track = start.thread->track(), .end = end, .flags = trace::unfinished},
+        0);
 }
 
-void Annotations::add(const wire::Annotation& record, std::string_view text, const std::shared_ptr<Thread>& thread) {
+void Annotations::add(const wire::Annotation& record, std::string_view text,
+                      const std::shared_ptr<Thread>& thread) {
   const Kind kind = record.head.kind();
   if (kind == Kind::detailed_range) {
     const bool is_unfinished = (record.details.flags & wire::Details::is_unfinished) != 0;
@@ -117,10 +126,12 @@ void Annotations::add(const wire::Annotation& record, std::string_view text, con
   }
 }
 
-std::optional<trace::Writer::Open> Annotations::as_open(const wire::Annotation& record, std::string_view text) {
+std::optional<trace::Writer::Open> Annotations::as_open(const wire::Annotation& record,
+                                                        std::string_view text) {
   const Label found = label(record.head);
   if (!found.is_kept) return std::nullopt;
-  trace::Writer::Open open = {found.type, recording_.clock.to_nanos(record.start), memory_.name(record.head.name())};
+  trace::Writer::Open open = {found.type, recording_.clock.to_nanos(record.start),
+                              memory_.name(record.head.name())};
   if (open.name.empty()) open.name = text.substr(0, record.details.name_size);
   if (record.head.kind() == Kind::range) open.values = {record.head.count()};
   if (record.head.kind() == Kind::detailed_range) {
@@ -134,7 +145,8 @@ void Annotations::list_open(OpenByTrack& open) {
   size_t listed = 0;
   for (const auto& [id, start] : starts_) {
     if (++listed > max_listed) break;
-    if (auto span = as_open(start.record, start.text)) open[start.thread->track()].push_back(std::move(*span));
+    if (auto span = as_open(start.record, start.text))
+      open[start.thread->track()].push_back(std::move(*span));
   }
 }
 

@@ -25,7 +25,8 @@ class Annotations {
   // `text` is what the probe sent before the record: the name, if the head has none, and the fields.
   void add(const wire::Annotation& record, std::string_view text, const std::shared_ptr<Thread>& thread);
   // For a push/pop range that ends at `end`, with these EventFlags.
-  void add_range(const wire::Annotation& record, std::string_view text, trace::TrackId track, trace::Nanos end, uint8_t flags);
+  void add_range(const wire::Annotation& record, std::string_view text, trace::TrackId track,
+                 trace::Nanos end, uint8_t flags);
 
   // Nothing if its domain is filtered out.
   std::optional<trace::Writer::Open> as_open(const wire::Annotation& record, std::string_view text);

@@ -34,16 +34,20 @@ trace::Type describe(wire::CallType type) {
     case os_sync_wait:
       return os_thread_wait_type("semaphore wait", {}, {awaited, error});
     case os_condition_wait:
-      return os_thread_wait_type("condition wait", {}, {awaited, error, link_column("mutex", link_kind::wake, LinkEnd::cause)});
+      return os_thread_wait_type("condition wait", {},
+                                 {awaited, error, link_column("mutex", link_kind::wake, LinkEnd::cause)});
     case os_barrier:
       // The last to arrive wakes the others.
-      return os_thread_wait_type("barrier", {}, {{.name = "address", .links = {released.links[0], awaited.links[0]}}, error});
+      return os_thread_wait_type(
+          "barrier", {}, {{.name = "address", .links = {released.links[0], awaited.links[0]}}, error});
     case os_release:
       return os_call_type("release", {}, {released, error});
     case os_thread_create:
-      return os_call_type("thread creation", {}, {link_column("thread", link_kind::thread_start, LinkEnd::cause), error});
+      return os_call_type("thread creation", {},
+                          {link_column("thread", link_kind::thread_start, LinkEnd::cause), error});
     case os_thread_join:
-      return os_thread_wait_type("join", {}, {link_column("thread", link_kind::thread_exit, LinkEnd::effect), error});
+      return os_thread_wait_type("join", {},
+                                 {link_column("thread", link_kind::thread_exit, LinkEnd::effect), error});
     default:
       return os_call_type("call", {}, {result, error});
   }

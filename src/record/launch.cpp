@@ -42,7 +42,8 @@ class Environment {
 
  private:
   std::vector<std::string>::iterator find(const std::string& name) {
-    return std::ranges::find_if(entries_, [start = name + "="](const std::string& entry) { return entry.starts_with(start); });
+    return std::ranges::find_if(
+        entries_, [start = name + "="](const std::string& entry) { return entry.starts_with(start); });
   }
 
   std::vector<std::string> entries_;
@@ -64,7 +65,8 @@ std::vector<std::string> target_environment(const Options& options, const wire::
   const std::string folder = preloadable_library_folder();
   std::string preload = text("{}/{}", folder, core_library);
   if (!exists(preload)) {
-    throw Error(text("{} is missing. Keep Timeloom's bin and lib folders side by side, or build it again.", preload));
+    throw Error(
+        text("{} is missing. Keep Timeloom's bin and lib folders side by side, or build it again.", preload));
   }
   Environment environment(options.inherit_environment);
   for (const auto& [name, value] : options.variables) environment.set(name, value);
@@ -80,7 +82,8 @@ std::vector<std::string> target_environment(const Options& options, const wire::
     }
     const std::string other = environment.get(source->variable);
     if (!other.empty() && !other.ends_with(source->library)) {
-      console::warning(text("{} named {}, which Timeloom replaces. Leave {} out of --trace to keep it.", source->variable, other, name));
+      console::warning(text("{} named {}, which Timeloom replaces. Leave {} out of --trace to keep it.",
+                            source->variable, other, name));
     }
     environment.set(source->variable, library);
   }
@@ -101,9 +104,10 @@ pid_t launch(const std::string& program, const Options& options, const std::vect
   const std::vector<char*> arguments = c_strings(options.command);
   const std::vector<char*> variables = c_strings(environment);
   const auto cannot_start = [&](int code) {
-    const char* advice = code == ENOENT ? "The interpreter in its first line, or its loader, is missing: check that "
-                                          "line, also for a Windows line ending."
-                                        : "Check that it runs without Timeloom.";
+    const char* advice = code == ENOENT
+                             ? "The interpreter in its first line, or its loader, is missing: check that "
+                               "line, also for a Windows line ending."
+                             : "Check that it runs without Timeloom.";
     return Error(text("cannot run {}: {}. {}", program, errno_text(code), advice),
                  code == ENOENT ? Error::Kind::program_not_found : Error::Kind::program_not_runnable);
   };

@@ -39,10 +39,12 @@ Listener::Listener()
       socket_(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)),
       max_waiting_(spare_descriptors()) {
   const sockaddr_un address = wire::socket_address(socket_id_);
-  if (!socket_ || bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), wire::socket_address_size) != 0 ||
+  if (!socket_ ||
+      bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), wire::socket_address_size) != 0 ||
       listen(socket_.get(), INT32_MAX) != 0) {
-    throw Error(text("cannot open the Unix socket that probes report to: {}. Allow Unix sockets, or raise `ulimit -n`.",
-                     errno_text(errno)));
+    throw Error(text(
+        "cannot open the Unix socket that probes report to: {}. Allow Unix sockets, or raise `ulimit -n`.",
+        errno_text(errno)));
   }
 }
 
@@ -74,7 +76,10 @@ bool Listener::read_message(const Fd& connection, std::vector<Received>& message
   std::array<char, wire::max_message_path> path;  // NOLINT(*-member-init): filled by recvmsg
   std::array<iovec, 2> parts = {{{&received.message, sizeof received.message}, {path.data(), path.size()}}};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr header{.msg_iov = parts.data(), .msg_iovlen = parts.size(), .msg_control = control.data(), .msg_controllen = control.size()};
+  msghdr header{.msg_iov = parts.data(),
+                .msg_iovlen = parts.size(),
+                .msg_control = control.data(),
+                .msg_controllen = control.size()};
   const ssize_t size = recvmsg(connection.get(), &header, MSG_CMSG_CLOEXEC);
   if (size < 0) return errno != EAGAIN;
   const Fd file = descriptor_in(header);

@@ -7,69 +7,85 @@ using trace::all_sources;
 trace::Diagnostic describe(wire::Loss loss) {
   switch (loss) {
     case wire::Loss::ring_full:
-      return {"dropped_events",
-              "Events dropped because a ring was full: {count}. The recorder was stopped, killed or behind, or "
-              "--on-full=drop was given. Raise --ring-size, or leave the recorder a core.",
-              all_sources};
+      return {
+          "dropped_events",
+          "Events dropped because a ring was full: {count}. The recorder was stopped, killed or behind, or "
+          "--on-full=drop was given. Raise --ring-size, or leave the recorder a core.",
+          all_sources};
     case wire::Loss::no_ring:
-      return {"dropped_without_ring",
-              "Events dropped because a thread could get no ring: {count}. It needs two free descriptors for a "
-              "moment, and the recorder's socket. Raise `ulimit -n`, `-v` or `-f`.",
-              all_sources};
+      return {
+          "dropped_without_ring",
+          "Events dropped because a thread could get no ring: {count}. It needs two free descriptors for a "
+          "moment, and the recorder's socket. Raise `ulimit -n`, `-v` or `-f`.",
+          all_sources};
     case wire::Loss::range_end:
-      return {"dropped_range_ends",
-              "Ends of start/end ranges dropped: {count}. Those ranges show as unfinished. Raise --ring-size.", "nvtx"};
+      return {
+          "dropped_range_ends",
+          "Ends of start/end ranges dropped: {count}. Those ranges show as unfinished. Raise --ring-size.",
+          "nvtx"};
     case wire::Loss::pop_without_push:
       return {"pop_without_push",
-              "Range pops with no push, which are ignored: {count}. A pop must be on the thread and in the domain of "
+              "Range pops with no push, which are ignored: {count}. A pop must be on the thread and in the "
+              "domain of "
               "its push. A forked child does not inherit open ranges.",
               "nvtx", false};
     case wire::Loss::name_cut:
-      return {"name_cut", "Names cut short: {count}. The names of a thread's open ranges may take 1 MiB in all.", "nvtx", false};
+      return {"name_cut",
+              "Names cut short: {count}. The names of a thread's open ranges may take 1 MiB in all.", "nvtx",
+              false};
     case wire::Loss::payload_skipped:
-      return {"payload_skipped",
-              "NVTX payloads left out in whole or part: {count}. Fields may take 1 KiB an event, and unions and "
-              "nested schemas are not read.",
-              "", false};
+      return {
+          "payload_skipped",
+          "NVTX payloads left out in whole or part: {count}. Fields may take 1 KiB an event, and unions and "
+          "nested schemas are not read.",
+          "", false};
     case wire::Loss::domain_limit:
-      return {"domain_limit", "NVTX domains put into the default one: {count}. A process may have 4,094.", "nvtx"};
+      return {"domain_limit", "NVTX domains put into the default one: {count}. A process may have 4,094.",
+              "nvtx"};
     case wire::Loss::unreachable:
-      return {"recorder_unreachable",
-              "Tries to start a program where the recorder cannot be reached: {count}. It is in another network "
-              "namespace and is not recorded. Run timeloom inside that namespace or container.",
-              all_sources};
+      return {
+          "recorder_unreachable",
+          "Tries to start a program where the recorder cannot be reached: {count}. It is in another network "
+          "namespace and is not recorded. Run timeloom inside that namespace or container.",
+          all_sources};
     default:
-      return {"dropped_thread_news",
-              "Starts, ends or names of threads dropped: {count}. Their ring was full, or they could get none.", ""};
+      return {
+          "dropped_thread_news",
+          "Starts, ends or names of threads dropped: {count}. Their ring was full, or they could get none.",
+          ""};
   }
 }
 
 trace::Diagnostic ring_stall() {
-  return {"ring_stall",
-          "Threads waited {count} microseconds for the recorder, which lengthens the ranges around those waits. "
-          "Raise --ring-size, leave the recorder a core, or use --on-full=drop.",
-          all_sources, false};
+  return {
+      "ring_stall",
+      "Threads waited {count} microseconds for the recorder, which lengthens the ranges around those waits. "
+      "Raise --ring-size, leave the recorder a core, or use --on-full=drop.",
+      all_sources, false};
 }
 
 trace::Diagnostic ring_overwritten() {
-  return {"ring_overwritten",
-          "Stretches of a ring that made no sense and were skipped: {count}. The program writes to memory that "
-          "is not its own. Try it under AddressSanitizer.",
-          all_sources};
+  return {
+      "ring_overwritten",
+      "Stretches of a ring that made no sense and were skipped: {count}. The program writes to memory that "
+      "is not its own. Try it under AddressSanitizer.",
+      all_sources};
 }
 
 trace::Diagnostic memory_not_mapped() {
-  return {"memory_not_mapped",
-          "Processes or threads that are not recorded because the recorder could not map their memory: {count}. "
-          "Raise `ulimit -n` or `ulimit -v`.",
-          all_sources};
+  return {
+      "memory_not_mapped",
+      "Processes or threads that are not recorded because the recorder could not map their memory: {count}. "
+      "Raise `ulimit -n` or `ulimit -v`.",
+      all_sources};
 }
 
 trace::Diagnostic end_without_start() {
-  return {"end_without_start",
-          "Ends of start/end ranges that were not open, which are ignored: {count}. End each range once, in the "
-          "process that started it.",
-          "nvtx", false};
+  return {
+      "end_without_start",
+      "Ends of start/end ranges that were not open, which are ignored: {count}. End each range once, in the "
+      "process that started it.",
+      "nvtx", false};
 }
 
 }  // namespace timeloom::record

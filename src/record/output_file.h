@@ -25,7 +25,8 @@ class OutputFile {
   // Waits until all is written. Returns error().
   int flush();
 
-  // 0, or the errno of the write that failed. Nothing is written after that, so the file stays a valid prefix.
+  // 0, or the errno of the write that failed. Nothing is written after that, so the file stays a valid
+  // prefix.
   int error();
 
  private:

@@ -15,8 +15,9 @@ namespace timeloom::record {
 namespace {
 
 Error cannot_create(const std::string& path, int code) {
-  const std::string advice = code == ENOENT ? text("Create the folder {}, or choose another with -o.", folder_of(path))
-                                            : "Choose a writable place with -o.";
+  const std::string advice = code == ENOENT
+                                 ? text("Create the folder {}, or choose another with -o.", folder_of(path))
+                                 : "Choose a writable place with -o.";
   return Error(text("cannot create {}: {}. {}", path, errno_text(code), advice));
 }
 
@@ -68,7 +69,8 @@ std::string expand_output_pattern(std::string_view pattern, uint64_t number) {
     } else if (code == "%%") {
       name += '%';
     } else {
-      throw wrong_call(text("the output name has {}, which means nothing. Use %h, %p, %n, %q{{VARIABLE}} or %%.", code));
+      throw wrong_call(
+          text("the output name has {}, which means nothing. Use %h, %p, %n, %q{{VARIABLE}} or %%.", code));
     }
   }
   for (const std::string_view suffix : {".tloom", ".nsys-rep"}) {
@@ -80,7 +82,8 @@ std::string expand_output_pattern(std::string_view pattern, uint64_t number) {
 
 NewOutput::NewOutput(const std::string& given, bool overwrite) {
   const std::string pattern = given.empty() ? "report%n" : given;
-  const std::optional<int64_t> rank = given.find('%') == std::string::npos ? rank_in_environment() : std::nullopt;
+  const std::optional<int64_t> rank =
+      given.find('%') == std::string::npos ? rank_in_environment() : std::nullopt;
   const bool is_numbered = expand_output_pattern(pattern, 1) != expand_output_pattern(pattern, 2);
   for (uint64_t number = 1;; ++number) {
     const std::string name = expand_output_pattern(pattern, number);
@@ -94,7 +97,8 @@ NewOutput::NewOutput(const std::string& given, bool overwrite) {
     if (create(path_)) return;
     if (!is_numbered) break;
   }
-  if (!overwrite) throw Error(text("{} exists. Add -f to overwrite it, or choose another name with -o.", path_));
+  if (!overwrite)
+    throw Error(text("{} exists. Add -f to overwrite it, or choose another name with -o.", path_));
   if (is_folder(path_)) throw Error(text("{} is a folder. Choose another name with -o.", path_));
   while (!create(text("{}/.timeloom-{:x}", folder_of(path_), random_word()))) {
   }
@@ -116,7 +120,8 @@ NewOutput::~NewOutput() {
 void NewOutput::keep() {
   const std::string created = std::exchange(created_, "");
   if (created == path_ || rename(created.c_str(), path_.c_str()) == 0) return;
-  console::warning(text("cannot replace {}: {}. The recording goes to {}.", path_, errno_text(errno), created));
+  console::warning(
+      text("cannot replace {}: {}. The recording goes to {}.", path_, errno_text(errno), created));
   path_ = created;
 }
 

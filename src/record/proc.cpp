@@ -65,7 +65,8 @@ std::string read_line(const std::string& path) { return std::string(trim(read_fi
 
 std::string link_target(const std::string& path) {
   std::string target(PATH_MAX, '\0');
-  target.resize(static_cast<size_t>(std::max<ssize_t>(readlink(path.c_str(), target.data(), target.size()), 0)));
+  target.resize(
+      static_cast<size_t>(std::max<ssize_t>(readlink(path.c_str(), target.data(), target.size()), 0)));
   return target;
 }
 

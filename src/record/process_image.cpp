@@ -45,7 +45,8 @@ ProcessImage::ProcessImage(Recording& recording, Received hello)
 }
 
 void ProcessImage::add_ring(Mapping mapping) {
-  streams_.push_back(std::make_unique<ThreadStream>(std::move(mapping), ThreadStream::Process{recording_, memory_, threads_, annotations_}));
+  streams_.push_back(std::make_unique<ThreadStream>(
+      std::move(mapping), ThreadStream::Process{recording_, memory_, threads_, annotations_}));
 }
 
 void ProcessImage::enter_capture(trace::Nanos time) {
@@ -88,7 +89,8 @@ void ProcessImage::report_losses() {
     loss.count = count - std::exchange(reported_[i], count);
     loss.track = track_;
     loss.time.end = recording_.clock.to_nanos(last);
-    loss.time.start = first == wire::Ticks::none ? loss.time.end : std::min(recording_.clock.to_nanos(first), loss.time.end);
+    loss.time.start = first == wire::Ticks::none ? loss.time.end
+                                                 : std::min(recording_.clock.to_nanos(first), loss.time.end);
     if (!recording_.capture.overlapping(loss.time).empty()) recording_.report(loss);
   }
 }

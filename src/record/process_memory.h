@@ -19,7 +19,9 @@ class ProcessMemory {
 
   // "" for none.
   std::string name(wire::NameId id) const;
-  std::string domain_name(uint32_t domain) const { return name(header().domains[domain].load(std::memory_order_acquire)); }
+  std::string domain_name(uint32_t domain) const {
+    return name(header().domains[domain].load(std::memory_order_acquire));
+  }
   const std::string& category_name(uint32_t domain, uint32_t category);
 
  private:

@@ -27,7 +27,8 @@ void ProcessTree::expect(pid_t pid, pid_t parent, std::string path, Nanos time) 
 
 ProcessImage* ProcessTree::image_of(const Received& received) {
   const auto found = images_.find(received.sender);
-  return found != images_.end() && found->second->id() == received.message.image ? found->second.get() : nullptr;
+  return found != images_.end() && found->second->id() == received.message.image ? found->second.get()
+                                                                                 : nullptr;
 }
 
 void ProcessTree::handle(Received received) {
@@ -36,7 +37,8 @@ void ProcessTree::handle(Received received) {
   ProcessImage* image = image_of(received);
   const bool is_usable = message.kind == Message::process
                              ? ProcessMemory::fits(received.memory)
-                             : message.kind != Message::thread || ThreadStream::fits(received.memory, recording_.options.ring_bytes);
+                             : message.kind != Message::thread ||
+                                   ThreadStream::fits(received.memory, recording_.options.ring_bytes);
   if (!is_usable) {
     trace::Diagnostic failure = memory_not_mapped();
     failure.time = {time, time};
@@ -54,7 +56,9 @@ void ProcessTree::handle(Received received) {
     case Message::spawn:
       // From another pid namespace, the child's number means nothing to us.
       if (static_cast<pid_t>(message.pid) != received.sender) return;
-      if (const auto start = recent_starts_.find(child); start != recent_starts_.end() && start->second >= time) return;
+      if (const auto start = recent_starts_.find(child);
+          start != recent_starts_.end() && start->second >= time)
+        return;
       return expect(child, received.sender, std::move(received.path), time);
     default:
       break;
@@ -71,8 +75,10 @@ void ProcessTree::add_image(Received hello, Nanos time) {
     // A program with no probe may have run in between, as a static launcher does.
     Expected& between = entry.mapped();
     const bool is_other = base_name(between.path).substr(0, 15) != fixed_text(hello.message.short_name);
-    if (between.track == trace::TrackId::none && is_other && why_not_preloaded(between.path)) name_unrecorded(pid, between);
-    if (between.track != trace::TrackId::none) end_process_track(recording_, between.track, {time, ProcessEnd::replaced});
+    if (between.track == trace::TrackId::none && is_other && why_not_preloaded(between.path))
+      name_unrecorded(pid, between);
+    if (between.track != trace::TrackId::none)
+      end_process_track(recording_, between.track, {time, ProcessEnd::replaced});
   }
   // A fork with the pid of a process that we know means that that one has died.
   end_image(pid, {time, hello.message.is_fork != 0 ? ProcessEnd::exited : ProcessEnd::replaced});
@@ -86,27 +92,33 @@ void ProcessTree::end_image(pid_t pid, const ProcessEnd& end) {
 
 void ProcessTree::name_unrecorded(pid_t pid, Expected& process) {
   end_image(pid, {process.since, ProcessEnd::replaced});
-  std::vector<std::string> command = split_command_line(read_file(text("/proc/{}/cmdline", pid), 64 << 10).value_or(""));
+  std::vector<std::string> command =
+      split_command_line(read_file(text("/proc/{}/cmdline", pid), 64 << 10).value_or(""));
   if (command.empty()) command = {process.path};
-  process.track = add_process_track(recording_, base_name(process.path), pid, process.parent, command, process.since);
+  process.track =
+      add_process_track(recording_, base_name(process.path), pid, process.parent, command, process.since);
   recording_.writer.edit_track(process.track).attributes.set("unrecorded", 1);
-  const std::string reason = why_not_preloaded(process.path).value_or(
-      "it ended before the probe was loaded, could not read the probe or reach the recorder, or was refused "
-      "shared memory. Check `timeloom status` as its user");
-  recording_.report({.name = "process_not_recorded",
-                     .message = text("Processes of {} that have no events: {{count}}. Only their lifetime, command "
-                                     "and children are recorded, because {}.",
-                                     process.path, reason),
-                     .affects = trace::all_sources,
-                     .track = process.track,
-                     .time = {process.since, process.since}});
+  const std::string reason = why_not_preloaded(process.path)
+                                 .value_or(
+                                     "it ended before the probe was loaded, could not read the probe or "
+                                     "reach the recorder, or was refused "
+                                     "shared memory. Check `timeloom status` as its user");
+  recording_.report(
+      {.name = "process_not_recorded",
+       .message = text("Processes of {} that have no events: {{count}}. Only their lifetime, command "
+                       "and children are recorded, because {}.",
+                       process.path, reason),
+       .affects = trace::all_sources,
+       .track = process.track,
+       .time = {process.since, process.since}});
 }
 
 void ProcessTree::end_process(pid_t pid, const ProcessEnd& end) {
   if (auto entry = expected_.extract(pid)) {
     Expected& process = entry.mapped();
     // One that has just been started may still be in the loader.
-    const bool is_too_young = end.how == ProcessEnd::still_running && end.time - process.since < 10 * time_to_report_in &&
+    const bool is_too_young = end.how == ProcessEnd::still_running &&
+                              end.time - process.since < 10 * time_to_report_in &&
                               !why_not_preloaded(process.path);
     if (process.track == trace::TrackId::none && !is_too_young) name_unrecorded(pid, process);
     if (process.track != trace::TrackId::none) end_process_track(recording_, process.track, end);
@@ -114,7 +126,9 @@ void ProcessTree::end_process(pid_t pid, const ProcessEnd& end) {
   end_image(pid, end);
 }
 
-void ProcessTree::note_exit(pid_t pid, int status) { dead_[pid] = {recording_.clock.now(), ProcessEnd::exited, status}; }
+void ProcessTree::note_exit(pid_t pid, int status) {
+  dead_[pid] = {recording_.clock.now(), ProcessEnd::exited, status};
+}
 
 void ProcessTree::look_for_deaths(bool include_zombies) {
   const auto check = [&](pid_t pid) {
@@ -166,7 +180,8 @@ void ProcessTree::review(Nanos now) {
     // The name that exec was given may be relative to another folder or PATH than ours.
     const std::string running = link_target(text("/proc/{}/exe", pid));
     if (!running.empty() && why_not_preloaded(running)) process.path = running;
-    if (process.track == trace::TrackId::none && why_not_preloaded(process.path)) name_unrecorded(pid, process);
+    if (process.track == trace::TrackId::none && why_not_preloaded(process.path))
+      name_unrecorded(pid, process);
   }
   for (const auto& [pid, image] : images_) image->count_stray_ends(now);
   std::erase_if(recent_starts_, [now](const auto& entry) { return now - entry.second > recent; });

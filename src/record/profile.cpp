@@ -56,7 +56,8 @@ class Job {
     try {
       step();
     } catch (const std::exception& failure) {
-      console::error(text("the recorder failed: {}. The program runs on, and {} opens.", failure.what(), output_.path()));
+      console::error(text("the recorder failed: {}. The program runs on, and {} opens.", failure.what(),
+                          output_.path()));
       is_whole_ = false;
       recorder_.reset();
     }
@@ -131,7 +132,8 @@ class Job {
     while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
       if (WIFSTOPPED(status)) {
         // A program that suspends itself, as an editor does, must give the terminal back to the shell.
-        if (pid == primary_ && WSTOPSIG(status) == SIGTSTP && tcgetpgrp(STDIN_FILENO) == getpgrp()) raise(SIGTSTP);
+        if (pid == primary_ && WSTOPSIG(status) == SIGTSTP && tcgetpgrp(STDIN_FILENO) == getpgrp())
+          raise(SIGTSTP);
         continue;
       }
       if (recorder_) recorder_->tree().note_exit(pid, status);
@@ -147,7 +149,8 @@ class Job {
     constexpr size_t most = 5;
     const std::vector<ProcessStatus> all = others();
     std::vector<std::string> names;
-    for (size_t i = 0; i < std::min(all.size(), most); ++i) names.push_back(text("{} (pid {})", all[i].name, all[i].pid));
+    for (size_t i = 0; i < std::min(all.size(), most); ++i)
+      names.push_back(text("{} (pid {})", all[i].name, all[i].pid));
     if (all.size() > most) names.push_back(text("{} more", all.size() - most));
     return names.empty() ? "processes that the program started" : join(names, ", ");
   }

@@ -53,22 +53,26 @@ std::string find_program(const std::string& name) {
                                        path),
                 Error::Kind::program_not_runnable);
   }
-  std::string advice = was_searched ? "it is not on the PATH. Check the name, or give its path." : "no such file. Check the path.";
-  if (was_searched && exists(name)) advice = text("it is not on the PATH. For the file in this folder, write ./{}.", name);
+  std::string advice = was_searched ? "it is not on the PATH. Check the name, or give its path."
+                                    : "no such file. Check the path.";
+  if (was_searched && exists(name))
+    advice = text("it is not on the PATH. For the file in this folder, write ./{}.", name);
   throw Error(text("cannot run {}: {}", name, advice), Error::Kind::program_not_found);
 }
 
 std::optional<std::string> why_not_preloaded(const std::string& name) {
   for (const std::string& path : candidates(name)) {
-    struct stat status {};
+    struct stat status{};
     if (!is_runnable(path) || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
     const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     Elf64_Ehdr header{};
     const bool is_elf = read_at(file, 0, &header, sizeof header) == sizeof header &&
                         std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0;
-    if (is_elf && header.e_ident[EI_CLASS] != ELFCLASS64) return "it is a 32-bit program. Build it for 64 bits";
+    if (is_elf && header.e_ident[EI_CLASS] != ELFCLASS64)
+      return "it is a 32-bit program. Build it for 64 bits";
     if (is_elf && !has_interpreter(file, header)) return "it is linked statically. Link it dynamically";
-    if ((status.st_mode & (S_ISUID | S_ISGID)) != 0 || getxattr(path.c_str(), "security.capability", nullptr, 0) > 0) {
+    if ((status.st_mode & (S_ISUID | S_ISGID)) != 0 ||
+        getxattr(path.c_str(), "security.capability", nullptr, 0) > 0) {
       return "it is setuid, setgid or has capabilities. Record a copy that is not";
     }
     break;

@@ -20,7 +20,9 @@ constexpr Nanos shortest_pause = millisecond / 10;
 constexpr Nanos longest_pause = 20 * millisecond;
 constexpr Nanos longest_segment = 10'000 * millisecond;
 
-bool traces(const Options& options, std::string_view source) { return std::ranges::count(options.sources, source) > 0; }
+bool traces(const Options& options, std::string_view source) {
+  return std::ranges::count(options.sources, source) > 0;
+}
 
 std::string readable_size(uint64_t bytes) {
   const auto size = static_cast<double>(bytes);
@@ -37,7 +39,8 @@ Recorder::Recorder(const Options& options, const Fd& output, const std::string& 
       next_review_(checkpoint_interval),
       next_search_(checkpoint_interval) {
   if (const int code = output_.flush()) {
-    throw Error(text("cannot write {}: {}. Free some space, or choose another place with -o.", path, errno_text(code)));
+    throw Error(text("cannot write {}: {}. Free some space, or choose another place with -o.", path,
+                     errno_text(code)));
   }
   report_missing_sources();
 }
@@ -45,7 +48,8 @@ Recorder::Recorder(const Options& options, const Fd& output, const std::string& 
 wire::Settings Recorder::settings() const {
   using wire::Settings;
   const Options& options = recording_.options;
-  Settings settings = {listener_.socket_id(), listener_.token(), recording_.clock.ticks_in(options.osrt_threshold),
+  Settings settings = {listener_.socket_id(), listener_.token(),
+                       recording_.clock.ticks_in(options.osrt_threshold),
                        static_cast<uint32_t>(options.ring_bytes / 8)};
   if (recording_.clock.uses_cycles()) settings.flags |= Settings::use_cycles;
   if (options.drop_when_full) settings.flags |= Settings::drop_when_full;
@@ -61,8 +65,10 @@ void Recorder::report_missing_sources() {
     if (source == nullptr) continue;
     trace::Diagnostic missing{.name = "source_unavailable", .affects = name};
     if (source->library == nullptr && recording_.options.sources_were_named) {
-      missing.message = text("{} is not recorded: this version of Timeloom has no probe for it. `timeloom status` "
-                             "lists the sources that it has.", name);
+      missing.message = text(
+          "{} is not recorded: this version of Timeloom has no probe for it. `timeloom status` "
+          "lists the sources that it has.",
+          name);
     } else if (source->library != nullptr && !exists(library_folder() + "/" + source->library)) {
       missing.message = text("{} is not recorded: {}/{} is missing. Build or install Timeloom again.", name,
                              library_folder(), source->library);
@@ -130,7 +136,8 @@ void Recorder::write_windows(Nanos end) {
   const CaptureOptions& options = recording_.options.capture;
   if (options.trigger == CaptureOptions::Trigger::none && options.delay == 0 && !options.duration) return;
   trace::Writer& writer = recording_.writer;
-  const trace::TypeId type = writer.declare({"timeloom", "capture", trace::Shape::span, {trace::role::capture}});
+  const trace::TypeId type =
+      writer.declare({"timeloom", "capture", trace::Shape::span, {trace::role::capture}});
   for (const trace::Interval& window : recording_.capture.overlapping({0, end})) {
     writer.add(type, {recording_.host, window.start, std::min(window.end, end), writer.intern("capture")});
   }
@@ -140,13 +147,18 @@ void Recorder::report_silence(Nanos end) {
   const Options& options = recording_.options;
   const CaptureOptions& capture = options.capture;
   if (recording_.capture.overlapping({0, end}).empty()) {
-    std::string reason = text("the program ended after {}, within the delay. Shorten --delay.", readable_time(end));
+    std::string reason =
+        text("the program ended after {}, within the delay. Shorten --delay.", readable_time(end));
     if (capture.trigger == CaptureOptions::Trigger::nvtx && end > capture.delay) {
-      const std::string where = capture.domain.empty() ? "the default domain" : "the domain " + capture.domain;
-      reason = text("the program never began a range named \"{}\" in {}. Check --nvtx-capture; NAME@* matches "
-                    "any domain.", capture.range, capture.domain == "*" ? "any domain" : where);
+      const std::string where =
+          capture.domain.empty() ? "the default domain" : "the domain " + capture.domain;
+      reason = text(
+          "the program never began a range named \"{}\" in {}. Check --nvtx-capture; NAME@* matches "
+          "any domain.",
+          capture.range, capture.domain == "*" ? "any domain" : where);
     }
-    return recording_.report({"capture_never_started", "Nothing was captured: " + reason, trace::all_sources});
+    return recording_.report(
+        {"capture_never_started", "Nothing was captured: " + reason, trace::all_sources});
   }
   const auto& counts = recording_.writer.event_counts();
   for (const std::string& name : options.sources) {
@@ -154,7 +166,8 @@ void Recorder::report_silence(Nanos end) {
     if (!options.sources_were_named || source == nullptr || source->if_silent == nullptr) continue;
     if (counts.contains(name) || (name == "nvtx" && counts.contains("annotate"))) continue;
     if (std::ranges::count(recording_.diagnostics, name, &trace::Diagnostic::affects) > 0) continue;
-    recording_.report({"source_silent", text("No {} events were recorded. {}", name, source->if_silent), name, false});
+    recording_.report(
+        {"source_silent", text("No {} events were recorded. {}", name, source->if_silent), name, false});
   }
 }
 
@@ -168,7 +181,8 @@ bool Recorder::finish(const std::string& path) {
   trace::Writer& writer = recording_.writer;
   writer.flush();
   uint64_t events = 0;
-  for (const auto& [source, count] : writer.event_counts()) events += source == "timeloom" || source == "thread" ? 0 : count;
+  for (const auto& [source, count] : writer.event_counts())
+    events += source == "timeloom" || source == "thread" ? 0 : count;
   report_silence(end);
   write_windows(end);
   writer.checkpoint(end);
@@ -178,13 +192,15 @@ bool Recorder::finish(const std::string& path) {
     diagnostic.is_warning ? console::warning(diagnostic.text()) : console::notice(diagnostic.text());
   }
   if (const int code = output_.flush()) {
-    console::error(text("cannot write {}: {}. Recording has stopped, and the program is not affected. The file "
-                        "opens, with what came before. Free some space, or choose another place with -o.",
-                        path, errno_text(code)));
+    console::error(
+        text("cannot write {}: {}. Recording has stopped, and the program is not affected. The file "
+             "opens, with what came before. Free some space, or choose another place with -o.",
+             path, errno_text(code)));
     return false;
   }
-  console::notice(text("Wrote {} ({}): {} from {} of {} in {}.", path, readable_size(writer.size()), count_of(events, "event"),
-                       count_of(recording_.thread_count, "thread"), count_of(recording_.process_count, "process"), readable_time(end)));
+  console::notice(text("Wrote {} ({}): {} from {} of {} in {}.", path, readable_size(writer.size()),
+                       count_of(events, "event"), count_of(recording_.thread_count, "thread"),
+                       count_of(recording_.process_count, "process"), readable_time(end)));
   return true;
 }
 

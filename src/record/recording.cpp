@@ -16,10 +16,12 @@ namespace timeloom::record {
 namespace {
 
 // The whole of the environment that a file may hold, besides the rank. docs/recording.md lists it.
-constexpr std::array stored_variables = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"};
+constexpr std::array stored_variables = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+                                         "ROCR_VISIBLE_DEVICES"};
 
 trace::Attributes describe_run(const Options& options, const TickClock& clock) {
-  const auto wall = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count() - clock.now();
+  const auto wall =
+      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count() - clock.now();
   trace::Attributes run;
   run.set("run_id", text("{:016x}", random_word()))
       .set("boot_id", read_line("/proc/sys/kernel/random/boot_id"))
@@ -43,7 +45,9 @@ trace::Track describe_host() {
   utsname system{};
   uname(&system);
   trace::Track host{trace::track_kind::host, system.nodename};
-  host.attributes.set("kernel", system.release).set("machine", system.machine).set("cpus", sysconf(_SC_NPROCESSORS_ONLN));
+  host.attributes.set("kernel", system.release)
+      .set("machine", system.machine)
+      .set("cpus", sysconf(_SC_NPROCESSORS_ONLN));
   return host;
 }
 

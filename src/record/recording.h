@@ -25,7 +25,9 @@ class LabelCache {
     uint64_t stamp = 0;
     Label label;
   };
-  static size_t slot_of(uint64_t stamp, wire::Head head) { return ((head.bits + stamp) * 0x9e3779b97f4a7c15) >> 52; }
+  static size_t slot_of(uint64_t stamp, wire::Head head) {
+    return ((head.bits + stamp) * 0x9e3779b97f4a7c15) >> 52;
+  }
 
  public:
   // The labels that one owner has now.

@@ -17,7 +17,8 @@ namespace timeloom::record {
 namespace {
 
 // Those that people and batch systems send to a job.
-constexpr std::array passed_on = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGCONT, SIGWINCH};
+constexpr std::array passed_on = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                                  SIGUSR2, SIGALRM, SIGXCPU, SIGCONT, SIGWINCH};
 
 [[noreturn]] void be_witness(int socket) {
   prctl(PR_SET_NAME, "signal-witness");
@@ -48,7 +49,7 @@ Signals::Signals() {
   for (const int number : {SIGPIPE, SIGXFSZ}) sigaddset(&blocked, number);
   sigprocmask(SIG_BLOCK, &blocked, &original_mask_);
   // If SIGCHLD were ignored, the kernel would discard the target's exit code.
-  const struct sigaction default_action {};
+  const struct sigaction default_action{};
   sigaction(SIGCHLD, &default_action, &original_child_action_);
 
   std::array<int, 2> ends{};
@@ -96,7 +97,8 @@ std::optional<Signals::Signal> Signals::next() {
   const auto number = static_cast<int>(info.ssi_signo);
   if (number == SIGCHLD) return Signal{number, false};
   // Keys and window sizes go to the whole foreground group, however quickly they repeat.
-  const bool is_from_terminal = info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT || number == SIGWINCH);
+  const bool is_from_terminal =
+      info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT || number == SIGWINCH);
   return Signal{number, witness_had(number) || is_from_terminal};
 }
 

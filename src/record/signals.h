@@ -36,7 +36,7 @@ class Signals {
   bool witness_had(int number) const;
 
   sigset_t original_mask_{};
-  struct sigaction original_child_action_ {};
+  struct sigaction original_child_action_{};
   Fd fd_;
   Fd to_witness_;
   pid_t witness_ = -1;

@@ -29,11 +29,14 @@ std::string row(std::string_view name, bool works, std::string_view detail) {
 // Returns the problem, or "".
 std::string check_shared_memory() {
   rlimit limit{};
-  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(wire::ThreadMemory) + Options().ring_bytes) {
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+      limit.rlim_cur < sizeof(wire::ThreadMemory) + Options().ring_bytes) {
     return "The limit on file size also holds for rings, which take 4 MB. Raise `ulimit -f`.";
   }
   if (Fd(memfd_create("timeloom", MFD_CLOEXEC | MFD_ALLOW_SEALING))) return "";
-  return text("memfd_create fails: {}. It needs Linux 3.17, and the container's seccomp profile must allow it.", errno_text(errno));
+  return text(
+      "memfd_create fails: {}. It needs Linux 3.17, and the container's seccomp profile must allow it.",
+      errno_text(errno));
 }
 
 // Starts a program with the probes in it, and sees whether they report in.
@@ -41,16 +44,20 @@ std::string check_probes() {
   try {
     const Signals signals;
     Listener listener;
-    const Options options{.command = {"/bin/sh", "-c", ":"}, .sources = default_sources(), .show_output = false};
-    const wire::Settings settings = {listener.socket_id(), listener.token(), 0, static_cast<uint32_t>(options.ring_bytes / 8)};
+    const Options options{
+        .command = {"/bin/sh", "-c", ":"}, .sources = default_sources(), .show_output = false};
+    const wire::Settings settings = {listener.socket_id(), listener.token(), 0,
+                                     static_cast<uint32_t>(options.ring_bytes / 8)};
     waitpid(launch(options.command[0], options, target_environment(options, settings), signals), nullptr, 0);
     std::vector<Received> messages;
     listener.receive(messages);
     for (const Received& received : messages) {
       if (received.message.kind == wire::Message::thread && received.memory.size() > 0) return "";
     }
-    return text("A trial run of /bin/sh did not report in. Check that {} is readable and not mounted noexec, and was "
-                "built for a glibc no newer than this one.", library_folder());
+    return text(
+        "A trial run of /bin/sh did not report in. Check that {} is readable and not mounted noexec, and was "
+        "built for a glibc no newer than this one.",
+        library_folder());
   } catch (const Error& error) {
     return error.what();
   }
@@ -71,8 +78,11 @@ std::string describe_sources(bool can_record) {
     }
   }
   out += row("annotate.h", can_record, "scopes, marks, counters and progress points; on unless --trace=none");
-  return out + text("\nNot in this version\n  Sources: {}\n  CPU sampling, context switches, hardware counters and system metrics\n"
-                    "  `timeloom stats` does read the CUDA work in SQLite exports of Nsight Systems.\n", join(absent, ", "));
+  return out + text(
+                   "\nNot in this version\n  Sources: {}\n  CPU sampling, context switches, hardware "
+                   "counters and system metrics\n"
+                   "  `timeloom stats` does read the CUDA work in SQLite exports of Nsight Systems.\n",
+                   join(absent, ", "));
 }
 
 }  // namespace
@@ -80,20 +90,26 @@ std::string describe_sources(bool can_record) {
 std::string describe_status() {
   utsname system{};
   uname(&system);
-  std::string out = text("Timeloom {} on Linux {} ({}), glibc {}, {}\n\nRecording\n", TIMELOOM_VERSION, system.release,
-                         system.machine, gnu_get_libc_version(), geteuid() == 0 ? "as root" : "without root");
+  std::string out =
+      text("Timeloom {} on Linux {} ({}), glibc {}, {}\n\nRecording\n", TIMELOOM_VERSION, system.release,
+           system.machine, gnu_get_libc_version(), geteuid() == 0 ? "as root" : "without root");
   const std::string memory = check_shared_memory();
   const std::string probes = check_probes();
-  out += row("shared memory", memory.empty(), memory.empty() ? "rings are memfds, and do not use /dev/shm" : memory);
-  out += row("probes", probes.empty(), probes.empty() ? "a trial run reported in, with the probes of " + library_folder() : probes);
+  out += row("shared memory", memory.empty(),
+             memory.empty() ? "rings are memfds, and do not use /dev/shm" : memory);
+  out += row("probes", probes.empty(),
+             probes.empty() ? "a trial run reported in, with the probes of " + library_folder() : probes);
   const bool has_cycles = cycle_counter_is_trusted();
-  out += row("fast clock", has_cycles,
-             has_cycles ? "the CPU's counter (TSC)"
-                        : text("The kernel's clock source is \"{}\", not the TSC, so events use clock_gettime and cost about "
-                               "twice as much. Times are as exact.",
-                               read_line("/sys/devices/system/clocksource/clocksource0/current_clocksource")));
+  out +=
+      row("fast clock", has_cycles,
+          has_cycles ? "the CPU's counter (TSC)"
+                     : text("The kernel's clock source is \"{}\", not the TSC, so events use clock_gettime "
+                            "and cost about "
+                            "twice as much. Times are as exact.",
+                            read_line("/sys/devices/system/clocksource/clocksource0/current_clocksource")));
   const bool is_writable = access(".", W_OK) == 0;
-  out += row("this folder", is_writable, is_writable ? "writable" : "It is not writable. Name another with -o.");
+  out +=
+      row("this folder", is_writable, is_writable ? "writable" : "It is not writable. Name another with -o.");
   return out + describe_sources(memory.empty() && probes.empty());
 }
 

@@ -19,7 +19,8 @@ struct RangeRun {
 
 // Stops at the first record that needs more: another kind or type, a new name, or a time outside the clock's
 // last piece or the capture window.
-TIMELOOM_HOT_LOOP size_t copy_ranges(const RangeRun run, const uint64_t* words, const trace::EventBuffer::Room room) {
+TIMELOOM_HOT_LOOP size_t copy_ranges(const RangeRun run, const uint64_t* words,
+                                     const trace::EventBuffer::Room room) {
   size_t count = 0;
   for (; count < room.size; ++count, words += range_words) {
     __builtin_prefetch(words + 96);
@@ -27,7 +28,9 @@ TIMELOOM_HOT_LOOP size_t copy_ranges(const RangeRun run, const uint64_t* words, 
     const uint64_t start_ticks = words[1];
     const uint64_t end_ticks = words[2];
     const Label* label = run.labels.find(head.without_count());
-    if (label == nullptr || label->type != run.type || !label->is_kept || !run.clock.holds(start_ticks, end_ticks)) break;
+    if (label == nullptr || label->type != run.type || !label->is_kept ||
+        !run.clock.holds(start_ticks, end_ticks))
+      break;
     const trace::Nanos start = run.clock.piece.at(start_ticks);
     const trace::Nanos end = run.clock.piece.at(end_ticks);
     if (start < run.window.start || end > run.window.end) break;
@@ -68,7 +71,8 @@ size_t ThreadStream::add_ranges(wire::Head head, const uint64_t* words, const ui
   const Label first = process_.annotations.label(head);
   size_t count = 0;
   if (first.is_kept) {
-    const RangeRun run = {recording.clock.current(), recording.capture.current(), process_.annotations.known_labels(), first.type};
+    const RangeRun run = {recording.clock.current(), recording.capture.current(),
+                          process_.annotations.known_labels(), first.type};
     count = recording.writer.add_in_place(first.type, track_, [&](trace::EventBuffer::Room room) {
       room.size = std::min(room.size, static_cast<size_t>(end - words) / range_words);
       return copy_ranges(run, words, room);
@@ -77,7 +81,10 @@ size_t ThreadStream::add_ranges(wire::Head head, const uint64_t* words, const ui
   if (count == 0 && first.is_kept) {
     const trace::Nanos start = recording.clock.to_nanos(wire::Ticks{words[1]});
     const uint64_t depth = head.count();
-    recording.add(first.type, {track_, start, std::max(start, recording.clock.to_nanos(wire::Ticks{words[2]})), first.name}, &depth);
+    recording.add(
+        first.type,
+        {track_, start, std::max(start, recording.clock.to_nanos(wire::Ticks{words[2]})), first.name},
+        &depth);
   }
   count = std::max<size_t>(count, 1);
   last_start_ = wire::Ticks{words[(count - 1) * range_words + 1]};
@@ -109,14 +116,16 @@ void ThreadStream::add_other(wire::Head head, const uint64_t* words) {
     const wire::Annotation annotation = record(wire::Annotation{});
     if (kind == Kind::detailed_range) last_start_ = annotation.start;
     // Text may be left over from a record that was dropped.
-    process_.annotations.add(annotation, annotation.details.text_size() > 0 ? text_ : std::string_view(), thread_);
+    process_.annotations.add(annotation, annotation.details.text_size() > 0 ? text_ : std::string_view(),
+                             thread_);
   }
 }
 
 void ThreadStream::add_call(const wire::Call& call, trace::Nanos end, uint8_t flags) {
   const Label label = process_.annotations.label(call.head);
   const trace::Nanos start = process_.recording.clock.to_nanos(call.start);
-  process_.recording.add(label.type, {track_, start, std::max(start, end), label.name, flags}, call.values.data());
+  process_.recording.add(label.type, {track_, start, std::max(start, end), label.name, flags},
+                         call.values.data());
 }
 
 void ThreadStream::add_stall(const wire::PlainSpan& stall) {
@@ -159,7 +168,9 @@ void ThreadStream::visit_open(const Range& range, const Call& call) {
   if (!thread_ || memory.serial.load(std::memory_order_acquire) != thread_->serial()) return;
   process_.annotations.refresh();
   const auto copy_of = [](const auto& entries, const std::atomic<uint32_t>& count) {
-    return std::vector(entries.begin(), entries.begin() + std::min<size_t>(count.load(std::memory_order_acquire), entries.size()));
+    return std::vector(
+        entries.begin(),
+        entries.begin() + std::min<size_t>(count.load(std::memory_order_acquire), entries.size()));
   };
   const std::vector<wire::OpenCall> calls = copy_of(memory.calls, memory.call_count);
   const std::vector<wire::OpenRange> ranges = copy_of(memory.ranges, memory.range_count);
@@ -178,9 +189,11 @@ void ThreadStream::visit_open(const Range& range, const Call& call) {
     const wire::OpenRange& open = ranges[i];
     const bool is_detailed = open.head.kind() == Kind::detailed_range;
     const wire::Details details = is_detailed ? open.details : wire::Details{};
-    const std::string text(std::string_view(memory.text.data(), memory.text.size())
-                               .substr(std::min<size_t>(open.text_offset, memory.text.size()), details.text_size()));
-    const bool is_steady = open.head.bits == memory.ranges[i].head.bits && open.start == memory.ranges[i].start;
+    const std::string text(
+        std::string_view(memory.text.data(), memory.text.size())
+            .substr(std::min<size_t>(open.text_offset, memory.text.size()), details.text_size()));
+    const bool is_steady =
+        open.head.bits == memory.ranges[i].head.bits && open.start == memory.ranges[i].start;
     if (is_steady && open.start != last_start_ && (is_detailed || open.head.kind() == Kind::range)) {
       range(wire::Annotation{open.head, open.start, 0, details}, text);
     }
@@ -194,15 +207,18 @@ void ThreadStream::list_open(OpenByTrack& open) {
         if (auto span = process_.annotations.as_open(range, text)) spans.push_back(std::move(*span));
       },
       [&](const wire::Call& call) {
-        spans.push_back({process_.annotations.label(call.head).type, process_.recording.clock.to_nanos(call.start),
-                         process_.memory.name(call.head.name()), {call.values[0]}});
+        spans.push_back({process_.annotations.label(call.head).type,
+                         process_.recording.clock.to_nanos(call.start),
+                         process_.memory.name(call.head.name()),
+                         {call.values[0]}});
       });
 }
 
 void ThreadStream::finish(trace::Nanos end, bool by_exec) {
   visit_open(
       [&](wire::Annotation range, std::string_view text) {
-        range.head = wire::Head::make(Kind::detailed_range, range.head.aux(), range.head.count(), range.head.name());
+        range.head =
+            wire::Head::make(Kind::detailed_range, range.head.aux(), range.head.count(), range.head.name());
         process_.annotations.add_range(range, text, track_, end, trace::unfinished);
       },
       [&](const wire::Call& call) {

@@ -15,7 +15,9 @@ class ThreadStream {
     Annotations& annotations;
   };
 
-  static bool fits(const Mapping& mapping, size_t ring_bytes) { return mapping.size() == sizeof(wire::ThreadMemory) + ring_bytes; }
+  static bool fits(const Mapping& mapping, size_t ring_bytes) {
+    return mapping.size() == sizeof(wire::ThreadMemory) + ring_bytes;
+  }
 
   ThreadStream(Mapping mapping, Process process);
 

@@ -18,8 +18,10 @@ Thread::Thread(Recording& recording, trace::TrackId process, const wire::ThreadN
 }
 
 void Thread::write_link(const char* kind, trace::LinkEnd link_end, trace::Nanos time) {
-  const trace::Type type = {"thread", kind, trace::Shape::instant, {}, {trace::link_column("thread", kind, link_end)}};
-  recording_.add(recording_.writer.declare(type), {track_, time, time, recording_.writer.intern(kind)}, &handle_);
+  const trace::Type type = {
+      "thread", kind, trace::Shape::instant, {}, {trace::link_column("thread", kind, link_end)}};
+  recording_.add(recording_.writer.declare(type), {track_, time, time, recording_.writer.intern(kind)},
+                 &handle_);
 }
 
 void Thread::set_name(std::string_view name, bool is_given) {
@@ -49,7 +51,8 @@ void Threads::rename(const wire::ThreadNews& news, std::string name) {
 bool Threads::apply(const Rename& rename) {
   const trace::Nanos time = recording_.clock.to_nanos(rename.news.time);
   for (const auto& [serial, thread] : by_serial_) {
-    if (rename.news.handle != 0 ? thread->handle_ != rename.news.handle : thread->tid_ != rename.news.tid) continue;
+    if (rename.news.handle != 0 ? thread->handle_ != rename.news.handle : thread->tid_ != rename.news.tid)
+      continue;
     if (recording_.writer.track(thread->track_).attributes.integer("end").value_or(time) < time) continue;
     thread->set_name(rename.name, true);
     return true;
@@ -72,7 +75,8 @@ void Threads::read_names(pid_t pid, bool of_all) {
 }
 
 void Threads::set_open(OpenByTrack& open, trace::Nanos now) {
-  for (const auto& [serial, thread] : by_serial_) recording_.set_open(thread->track_, std::move(open[thread->track_]), now);
+  for (const auto& [serial, thread] : by_serial_)
+    recording_.set_open(thread->track_, std::move(open[thread->track_]), now);
 }
 
 void Threads::end_all(trace::Nanos time) {

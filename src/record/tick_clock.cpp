@@ -15,7 +15,8 @@ constexpr trace::Nanos calibration = 300'000;
 
 // Linux uses the TSC as its own clock only while both hold.
 bool cycle_counter_is_trusted() {
-  return wire::has_cycle_counter && read_line("/sys/devices/system/clocksource/clocksource0/current_clocksource") == "tsc";
+  return wire::has_cycle_counter &&
+         read_line("/sys/devices/system/clocksource/clocksource0/current_clocksource") == "tsc";
 }
 
 TickLine::TickLine(ClockReading first, ClockReading second)
@@ -43,13 +44,15 @@ void TickLine::add(ClockReading reading) {
 }
 
 trace::Nanos TickLine::in_the_past(uint64_t ticks) const {
-  const auto after = std::ranges::upper_bound(earlier_, ticks, {}, [](const Piece& piece) { return piece.start.ticks; });
+  const auto after =
+      std::ranges::upper_bound(earlier_, ticks, {}, [](const Piece& piece) { return piece.start.ticks; });
   return after == earlier_.begin() ? 0 : (after - 1)->at(ticks);
 }
 
 uint64_t TickLine::ticks_in(trace::Nanos length) const {
   if (length <= 0) return 0;
-  const Uint128 ticks = (Uint128{static_cast<uint64_t>(length + 1)} << 40) / std::max<uint64_t>(current_.rate, 1);
+  const Uint128 ticks =
+      (Uint128{static_cast<uint64_t>(length + 1)} << 40) / std::max<uint64_t>(current_.rate, 1);
   return static_cast<uint64_t>(std::min<Uint128>(ticks + ticks / 1000 + 1, UINT64_MAX));
 }
 

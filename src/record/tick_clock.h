@@ -36,7 +36,9 @@ class TickLine {
     Piece piece;
     uint64_t horizon;
 
-    bool holds(uint64_t start, uint64_t end) const { return piece.start.ticks <= start && start <= end && end <= horizon; }
+    bool holds(uint64_t start, uint64_t end) const {
+      return piece.start.ticks <= start && start <= end && end <= horizon;
+    }
   };
 
   TickLine(ClockReading first, ClockReading second);

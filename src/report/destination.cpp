@@ -17,13 +17,15 @@ namespace timeloom::report {
 namespace {
 
 Error cannot_write(const std::string& name, int code) {
-  return Error(text("cannot write {}: {}. Check the folder and its free space, or choose another with -o.", name, errno_text(code)));
+  return Error(text("cannot write {}: {}. Check the folder and its free space, or choose another with -o.",
+                    name, errno_text(code)));
 }
 
 }  // namespace
 
 void check_output_file(const std::string& path, bool overwrite) {
-  if (exists(path) && !overwrite) throw Error(text("{} exists. Add --force-overwrite, or choose another name with -o.", path));
+  if (exists(path) && !overwrite)
+    throw Error(text("{} exists. Add --force-overwrite, or choose another name with -o.", path));
   if (access(folder_of(path).c_str(), W_OK) != 0) throw cannot_write(path, errno);
 }
 
@@ -48,9 +50,12 @@ Destination Destination::command(const std::string& line) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);
   pid_t child = 0;
-  const int code = posix_spawnp(&child, words[0].c_str(), &actions, nullptr, c_strings(words).data(), environ);
+  const int code =
+      posix_spawnp(&child, words[0].c_str(), &actions, nullptr, c_strings(words).data(), environ);
   posix_spawn_file_actions_destroy(&actions);
-  if (code != 0) throw Error(text("cannot run {}: {}. After -o @ comes a program and its arguments, with no shell.", words[0], errno_text(code)));
+  if (code != 0)
+    throw Error(text("cannot run {}: {}. After -o @ comes a program and its arguments, with no shell.",
+                     words[0], errno_text(code)));
   return {line, std::move(ours), "", child};
 }
 
@@ -80,7 +85,8 @@ void Destination::close() {
   temporary_.clear();
   int status = 0;
   if (child_ != 0 && waitpid(child_, &status, 0) == child_ && status != 0) {
-    throw Error(text("the command \"{}\" failed, with {} {}. See what it printed.", name_, WIFEXITED(status) ? "exit code" : "signal",
+    throw Error(text("the command \"{}\" failed, with {} {}. See what it printed.", name_,
+                     WIFEXITED(status) ? "exit code" : "signal",
                      WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status)));
   }
 }

@@ -26,7 +26,8 @@ uint64_t value_at(std::vector<uint64_t>& values, uint64_t rank) {
 
 }  // namespace
 
-Distributions::Distributions(std::vector<double> percentiles, size_t budget) : fractions_(std::move(percentiles)), budget_(budget) {
+Distributions::Distributions(std::vector<double> percentiles, size_t budget)
+    : fractions_(std::move(percentiles)), budget_(budget) {
   fractions_.insert(fractions_.begin(), 50);
   for (double& fraction : fractions_) fraction /= 100;
 }
@@ -37,7 +38,8 @@ void Distributions::keep(Group& group, uint64_t value) {
   if (group.holds == Group::values && group.data.size() < most_kept) {
     group.data.push_back(value);
   } else {
-    const std::vector<uint64_t> kept = group.holds == Group::values ? std::exchange(group.data, {}) : std::vector<uint64_t>();
+    const std::vector<uint64_t> kept =
+        group.holds == Group::values ? std::exchange(group.data, {}) : std::vector<uint64_t>();
     group.holds = Group::histogram;
     group.cell_count = log_cells::cell_of(group.max) + 1;
     group.data.reserve((size_t{group.cell_count} / 256 + 1) * 256);
@@ -132,7 +134,8 @@ bool Distributions::end_pass() {
     } else {
       for (Search& search : group.searches) conclude(search);
     }
-    const auto unsolved = std::ranges::count_if(group.searches, [](const Search& search) { return search.from != search.to; });
+    const auto unsolved =
+        std::ranges::count_if(group.searches, [](const Search& search) { return search.from != search.to; });
     open += static_cast<size_t>(unsolved);
     if (unsolved > 0) continue;
     for (const Search& search : std::exchange(group.searches, {})) group.data.push_back(search.from);
@@ -145,9 +148,12 @@ bool Distributions::end_pass() {
 Statistics Distributions::statistics(size_t index) const {
   if (index >= groups_.size() || groups_[index].count == 0) return {};
   const Group& group = groups_[index];
-  const auto limited = [](Uint128 value) { return static_cast<int64_t>(std::min<Uint128>(value, INT64_MAX)); };
+  const auto limited = [](Uint128 value) {
+    return static_cast<int64_t>(std::min<Uint128>(value, INT64_MAX));
+  };
   const auto count = static_cast<double>(group.count);
-  Statistics result = {group.count, limited(group.sum), limited(group.min), limited(group.max), static_cast<double>(group.sum) / count};
+  Statistics result = {group.count, limited(group.sum), limited(group.min), limited(group.max),
+                       static_cast<double>(group.sum) / count};
 
   // The squares are taken about the whole part of the mean, in integers, so nothing cancels.
   const Uint128 whole = group.sum / group.count;
@@ -159,7 +165,8 @@ Statistics Distributions::statistics(size_t index) const {
   for (size_t i = 0; i < fractions_.size(); ++i) {
     const double place = fractions_[i] * (count - 1);
     const uint64_t low = group.data[2 * i];
-    const double value = static_cast<double>(low) + static_cast<double>(group.data[2 * i + 1] - low) * (place - std::floor(place));
+    const double value = static_cast<double>(low) +
+                         static_cast<double>(group.data[2 * i + 1] - low) * (place - std::floor(place));
     (i == 0 ? result.median : result.percentiles.emplace_back()) = value;
   }
   return result;

@@ -20,7 +20,8 @@ using Texts = std::vector<std::string>;
 
 bool is_text(const Column& column) { return column.kind == Kind::text || column.kind == Kind::prose; }
 
-std::string replaced(std::string_view source, std::string_view special, const std::function<std::string(char)>& replace) {
+std::string replaced(std::string_view source, std::string_view special,
+                     const std::function<std::string(char)>& replace) {
   if (source.find_first_of(special) == npos) return std::string(source);
   std::string out;
   for (const char c : source) out += special.find(c) == npos ? std::string(1, c) : replace(c);
@@ -42,15 +43,18 @@ std::string markdown_text(std::string_view raw) {
 std::string separated_text(std::string_view raw, const Format& format) {
   std::string out;
   const size_t first = raw.find_first_not_of(" \n");
-  if (format.guards_formulas && first != npos && std::string_view("=+-@\t\r").find(raw[first]) != npos) out = "'";
+  if (format.guards_formulas && first != npos && std::string_view("=+-@\t\r").find(raw[first]) != npos)
+    out = "'";
   // A quoted CSV field can hold a line break or a tab as it is.
   for (size_t at = 0; at <= raw.size();) {
-    const size_t stop = format.layout == Format::csv ? std::min(raw.find_first_of("\n\t", at), raw.size()) : raw.size();
+    const size_t stop =
+        format.layout == Format::csv ? std::min(raw.find_first_of("\n\t", at), raw.size()) : raw.size();
     out.append(printable(raw.substr(at, stop - at))).append(raw.substr(stop, 1));
     at = stop + 1;
   }
   // Some spreadsheets also split at semicolons, which would start a new cell.
-  const bool needs_quotes = format.layout == Format::csv ? out.find_first_of(",;\"\n\t") != npos : out.starts_with('"');
+  const bool needs_quotes =
+      format.layout == Format::csv ? out.find_first_of(",;\"\n\t") != npos : out.starts_with('"');
   return needs_quotes ? '"' + replaced(out, "\"", [](char) { return "\"\""; }) + '"' : out;
 }
 
@@ -71,7 +75,8 @@ std::string shown_text(std::string_view raw, const Column& column, const Format&
   }
   if (!format.cuts_names || column.kind == Kind::prose) return printable(raw);
   const std::string start = printable(raw.substr(0, 8 * longest_name));
-  return display_width(start) <= longest_name ? start : std::string(cut_to_width(start, longest_name - 1)) + "…";
+  return display_width(start) <= longest_name ? start
+                                              : std::string(cut_to_width(start, longest_name - 1)) + "…";
 }
 
 class Printer {
@@ -130,7 +135,8 @@ class Printer {
     each_row(measure);
     const auto line = [&](Texts cells) {
       for (size_t i = 0; i < cells.size(); ++i) {
-        cells[i].insert(is_text(table_.columns[i]) ? cells[i].size() : 0, widths[i] - display_width(cells[i]), ' ');
+        cells[i].insert(is_text(table_.columns[i]) ? cells[i].size() : 0, widths[i] - display_width(cells[i]),
+                        ' ');
       }
       std::string joined = has_frame ? "| " + join(cells, " | ") + " |" : " " + join(cells, "  ");
       joined.erase(joined.find_last_not_of(' ') + 1);
@@ -160,7 +166,8 @@ class Printer {
           continue;
         }
         cells[i] = number_text(column, row[i], unit_).value_or("");
-        if (format_.groups_digits && !format_.is_data() && column.kind != Kind::id) cells[i] = group_digits(cells[i]);
+        if (format_.groups_digits && !format_.is_data() && column.kind != Kind::id)
+          cells[i] = group_digits(cells[i]);
       }
       visit(cells);
     });
@@ -183,14 +190,19 @@ Format parse_format(std::string_view given) {
   const auto* found = std::ranges::find(layout_names, parts[0]);
   if (found == layout_names.end()) {
     const Texts known(layout_names.begin(), layout_names.end());
-    throw wrong_call(text("there is no format \"{}\".{} The formats are {}.", parts[0], suggestion(parts[0], known), join(known, ", ")));
+    throw wrong_call(text("there is no format \"{}\".{} The formats are {}.", parts[0],
+                          suggestion(parts[0], known), join(known, ", ")));
   }
   Format format{static_cast<Format::Layout>(found - layout_names.begin())};
   for (size_t i = 1; i < parts.size(); ++i) {
-    bool* setting = parts[i] == "nohdr" ? &format.has_header : parts[i] == "nofmt" ? &format.groups_digits
-                    : parts[i] == "nolimit" ? &format.cuts_names : parts[i] == "raw" ? &format.guards_formulas : nullptr;
+    bool* setting = parts[i] == "nohdr"     ? &format.has_header
+                    : parts[i] == "nofmt"   ? &format.groups_digits
+                    : parts[i] == "nolimit" ? &format.cuts_names
+                    : parts[i] == "raw"     ? &format.guards_formulas
+                                            : nullptr;
     if (setting == nullptr) {
-      throw wrong_call(text("the format {} has no argument \"{}\". There are nohdr, nofmt, nolimit and raw.", parts[0], parts[i]));
+      throw wrong_call(text("the format {} has no argument \"{}\". There are nohdr, nofmt, nolimit and raw.",
+                            parts[0], parts[i]));
     }
     *setting = false;
   }
@@ -198,8 +210,10 @@ Format parse_format(std::string_view given) {
 }
 
 void print_title(const Format& format, std::string_view title, const Output& out) {
-  if (format.layout == Format::hdoc || format.layout == Format::htable) return out("<h2>" + html_text(title) + "</h2>\n");
-  out(format.layout == Format::markdown ? text("\n## {}\n\n", markdown_text(title)) : text("\n ** {}:\n\n", printable(title)));
+  if (format.layout == Format::hdoc || format.layout == Format::htable)
+    return out("<h2>" + html_text(title) + "</h2>\n");
+  out(format.layout == Format::markdown ? text("\n## {}\n\n", markdown_text(title))
+                                        : text("\n ** {}:\n\n", printable(title)));
 }
 
 void print_table(const Format& format, const Table& table, TimeUnit unit, const Output& out) {
@@ -223,7 +237,8 @@ void print_table(const Format& format, const Table& table, TimeUnit unit, const 
 
 std::string_view document_start(const Format& format) {
   if (format.layout != Format::hdoc) return "";
-  return "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n<title>Timeloom</title>\n<style>\n"
+  return "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta "
+         "charset=\"utf-8\">\n<title>Timeloom</title>\n<style>\n"
          ":root { color-scheme: light dark; font: 14px system-ui, sans-serif; }\n"
          "table { border-collapse: collapse; font-variant-numeric: tabular-nums; }\n"
          "th, td { padding: 3px 10px; border-bottom: 1px solid #8884; vertical-align: top; }\n"
@@ -232,6 +247,8 @@ std::string_view document_start(const Format& format) {
          "</style>\n</head>\n<body>\n";
 }
 
-std::string_view document_end(const Format& format) { return format.layout == Format::hdoc ? "</body>\n</html>\n" : ""; }
+std::string_view document_end(const Format& format) {
+  return format.layout == Format::hdoc ? "</body>\n</html>\n" : "";
+}
 
 }  // namespace timeloom::report

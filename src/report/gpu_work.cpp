@@ -20,25 +20,38 @@ void GpuWork::read(trace::Batch& batch, Query::Rows rows, const VisitWork& visit
   const bool is_kernel = type.has(trace::role::kernel);
   const bool is_collective = type.has(trace::role::collective);
   const Field correlation = batch.field(type.link_column(trace::link_kind::launch, LinkEnd::effect));
-  const Field other_name = query_.has_argument("base") ? batch.field("base_name") : query_.has_argument("mangled") ? batch.field("mangled_name") : Field();
+  const Field other_name = query_.has_argument("base")      ? batch.field("base_name")
+                           : query_.has_argument("mangled") ? batch.field("mangled_name")
+                                                            : Field();
   const std::array grid = {batch.field("grid_x"), batch.field("grid_y"), batch.field("grid_z")};
   const std::array block = {batch.field("block_x"), batch.field("block_y"), batch.field("block_z")};
-  const Field registers = batch.field("registers"), static_shared = batch.field("static_shared"), dynamic_shared = batch.field("dynamic_shared");
-  const Field bytes = batch.field("bytes"), source = batch.field("source_memory"), destination = batch.field("destination_memory");
+  const Field registers = batch.field("registers"), static_shared = batch.field("static_shared"),
+              dynamic_shared = batch.field("dynamic_shared");
+  const Field bytes = batch.field("bytes"), source = batch.field("source_memory"),
+              destination = batch.field("destination_memory");
   std::map<StringId, StringId> labels;
   for (const uint32_t row : rows) {
     const trace::Event& event = batch.events()[row];
-    const Configuration shape = {{grid[0][row], grid[1][row], grid[2][row]}, {block[0][row], block[1][row], block[2][row]},
-                                 registers[row], static_shared[row], dynamic_shared[row], source.string(row), destination.string(row)};
-    const auto [known, is_new] = configuration_ids_.try_emplace(shape, static_cast<uint32_t>(configurations_.size()));
+    const Configuration shape = {{grid[0][row], grid[1][row], grid[2][row]},
+                                 {block[0][row], block[1][row], block[2][row]},
+                                 registers[row],
+                                 static_shared[row],
+                                 dynamic_shared[row],
+                                 source.string(row),
+                                 destination.string(row)};
+    const auto [known, is_new] =
+        configuration_ids_.try_emplace(shape, static_cast<uint32_t>(configurations_.size()));
     if (is_new) configurations_.push_back(&known->first);
     StringId name = other_name[row] != 0 ? other_name.string(row) : event.name;
     if (!is_kernel) {
       StringId& label = labels[name];
-      if (label == StringId::empty) label = query_.run().names().intern(operation_label(type, query_.text(name)));
+      if (label == StringId::empty)
+        label = query_.run().names().intern(operation_label(type, query_.text(name)));
       name = label;
     }
-    visit({event.start, event.end, correlation[row], bytes[row], event.track, name, known->second, is_kernel, is_collective}, {});
+    visit({event.start, event.end, correlation[row], bytes[row], event.track, name, known->second, is_kernel,
+           is_collective},
+          {});
   }
 }
 
@@ -56,7 +69,10 @@ void GpuWork::sort_ends() {
     const Field correlation = batch.field(batch.type().link_column(trace::link_kind::launch, LinkEnd::cause));
     for (size_t row = 0; row < batch.size(); ++row) {
       const trace::Event& call = batch.events()[row];
-      if (correlation[row] != 0) ends.add({run.process_of(call.track), false, {call.start, call.end, correlation[row], 0, call.track, call.name}});
+      if (correlation[row] != 0)
+        ends.add({run.process_of(call.track),
+                  false,
+                  {call.start, call.end, correlation[row], 0, call.track, call.name}});
     }
   });
 }
@@ -79,7 +95,8 @@ void GpuWork::each_with_launch(const VisitWork& visit) {
       call = {};
     }
     if (end.is_work) return call || id.second == 0 ? visit(end.work, call) : early.push_back(end.work);
-    if (call.thread != end.work.queue || end.work.end > call.end) call = {end.work.start, end.work.end, end.work.queue, end.work.name};
+    if (call.thread != end.work.queue || end.work.end > call.end)
+      call = {end.work.start, end.work.end, end.work.queue, end.work.name};
     release_early();
   });
   release_early();
@@ -92,10 +109,13 @@ std::string source_label(std::string_view source) {
 }
 
 std::string operation_label(const trace::Type& type, std::string_view name) {
-  return type.has(trace::role::fill) ? text("[{} memset]", source_label(type.source)) : text("[{} memcpy {}]", source_label(type.source), name);
+  return type.has(trace::role::fill) ? text("[{} memset]", source_label(type.source))
+                                     : text("[{} memcpy {}]", source_label(type.source), name);
 }
 
-std::string dimensions_text(const Dimensions& dimensions) { return text("{:4} {:4} {:4}", dimensions[0], dimensions[1], dimensions[2]); }
+std::string dimensions_text(const Dimensions& dimensions) {
+  return text("{:4} {:4} {:4}", dimensions[0], dimensions[1], dimensions[2]);
+}
 
 void notice_graphs(Query& query) {
   uint64_t count = 0;
@@ -106,8 +126,10 @@ void notice_graphs(Query& query) {
     for (const uint32_t row : rows) total += durations[row];
   });
   if (count == 0) return;
-  query.notice(text("The GPU tables leave out {} in CUDA graph launches ({}), whose kernels were not recorded one by "
-                    "one. Record with --cuda-graph-trace=node to see them.", readable_time(static_cast<int64_t>(total)), count));
+  query.notice(
+      text("The GPU tables leave out {} in CUDA graph launches ({}), whose kernels were not recorded one by "
+           "one. Record with --cuda-graph-trace=node to see them.",
+           readable_time(static_cast<int64_t>(total)), count));
 }
 
 }  // namespace timeloom::report

@@ -13,7 +13,9 @@ std::string_view Query::argument(std::string_view name) const {
   return found != arguments_.end() ? found->second : std::string_view();
 }
 
-void Query::scan_finished(const trace::TypeFilter& filter, const Visit& visit) { scan_rows(filter, true, visit); }
+void Query::scan_finished(const trace::TypeFilter& filter, const Visit& visit) {
+  scan_rows(filter, true, visit);
+}
 
 void Query::scan(const trace::TypeFilter& filter, const Visit& visit) { scan_rows(filter, false, visit); }
 
@@ -28,17 +30,23 @@ void Query::scan_rows(const trace::TypeFilter& filter, bool finished_only, const
   std::vector<uint32_t> rows;
   uint64_t left_out = 0;
   run_.scan(filter, selection_.launches ? trace::Interval{window.start} : window, [&](trace::Batch& batch) {
-    if (!is_filtered && (!finished_only || batch.flags().empty())) return visit(batch, Rows(all_rows).first(batch.size()));
-    const trace::Field launch = selection_.launches
-        ? batch.field(batch.type().link_column(trace::link_kind::launch, trace::LinkEnd::effect)) : trace::Field();
+    if (!is_filtered && (!finished_only || batch.flags().empty()))
+      return visit(batch, Rows(all_rows).first(batch.size()));
+    const trace::Field launch =
+        selection_.launches
+            ? batch.field(batch.type().link_column(trace::link_kind::launch, trace::LinkEnd::effect))
+            : trace::Field();
     const trace::Field flags(batch.flags());
-    const std::span<const trace::Event> events = is_filtered ? batch.events() : std::span<const trace::Event>();
+    const std::span<const trace::Event> events =
+        is_filtered ? batch.events() : std::span<const trace::Event>();
     rows.clear();
     for (uint32_t row = 0; row < batch.size(); ++row) {
       if (is_filtered) {
         const trace::Event& event = events[row];
-        const bool is_selected = selection_.launches && launch[row] != 0
-            ? selection_.launches->contains({run_.process_of(event.track), launch[row]}) : window.overlaps({event.start, event.end});
+        const bool is_selected =
+            selection_.launches && launch[row] != 0
+                ? selection_.launches->contains({run_.process_of(event.track), launch[row]})
+                : window.overlaps({event.start, event.end});
         if (!is_selected) continue;
       }
       if (finished_only && flags[row] != 0) {

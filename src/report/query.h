@@ -21,8 +21,13 @@ class Query {
   using Rows = std::span<const uint32_t>;
   using Visit = std::function<void(trace::Batch&, Rows)>;
 
-  Query(trace::Run& run, const Selection& selection, const Settings& settings, Arguments arguments, trace::TypeFilter reads)
-      : run_(run), selection_(selection), settings_(settings), arguments_(std::move(arguments)), reads_(std::move(reads)) {}
+  Query(trace::Run& run, const Selection& selection, const Settings& settings, Arguments arguments,
+        trace::TypeFilter reads)
+      : run_(run),
+        selection_(selection),
+        settings_(settings),
+        arguments_(std::move(arguments)),
+        reads_(std::move(reads)) {}
 
   trace::Run& run() { return run_; }
   trace::Interval window() const { return selection_.window; }

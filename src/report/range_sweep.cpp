@@ -13,14 +13,18 @@ using trace::Interval;
 using trace::Nanos;
 using trace::TrackId;
 
-bool is_push_pop(const trace::Type& type) { return type.attributes.get("style") == trace::range_style::push_pop; }
+bool is_push_pop(const trace::Type& type) {
+  return type.attributes.get("style") == trace::range_style::push_pop;
+}
 
-// For each type, a number that it shares with the types whose ranges nest with its own. 0 if they do not nest.
+// For each type, a number that it shares with the types whose ranges nest with its own. 0 if they do not
+// nest.
 std::vector<uint32_t> nesting_groups(const trace::Run& run) {
   std::map<std::array<std::string_view, 3>, uint32_t> numbers;
   std::vector<uint32_t> groups;
   for (const trace::Type& type : run.types()) {
-    const std::array<std::string_view, 3> key = {type.source, type.attributes.get("domain"), type.attributes.get("domain_id")};
+    const std::array<std::string_view, 3> key = {type.source, type.attributes.get("domain"),
+                                                 type.attributes.get("domain_id")};
     groups.push_back(is_push_pop(type) ? numbers.try_emplace(key, numbers.size() + 1).first->second : 0);
   }
   return groups;
@@ -38,7 +42,10 @@ bool is_long_gap(Interval gap, const Call& call) {
 class RangeSweep::Walk {
  public:
   Walk(RangeSweep& sweep, const VisitLaunch& on_launch, const VisitRange& on_close)
-      : sweep_(sweep), on_launch_(on_launch), on_close_(on_close), groups_(nesting_groups(sweep.query_.run())),
+      : sweep_(sweep),
+        on_launch_(on_launch),
+        on_close_(on_close),
+        groups_(nesting_groups(sweep.query_.run())),
         crosses_threads_(sweep.query_.has_argument("process")) {}
 
   void visit(const Item& item) {
@@ -74,7 +81,10 @@ class RangeSweep::Walk {
     Stacks& stacks = open_[item.span.thread];
     if (group != 0 || stacks[0].size() % 64 == 63) close_before(stacks, item.span.start);
     std::vector<Open>& stack = stacks[group];
-    RangeInstance range = {{item.span.thread, item.span.start, item.span.end, item.span.name, item.flags}, item.type, group != 0, ++last_id_};
+    RangeInstance range = {{item.span.thread, item.span.start, item.span.end, item.span.name, item.flags},
+                           item.type,
+                           group != 0,
+                           ++last_id_};
     for (size_t place = stack.size(); group != 0 && place-- > 0;) {
       RangeInstance& parent = stack[place].range;
       if (parent.event.end < range.event.end) continue;
@@ -97,7 +107,8 @@ class RangeSweep::Walk {
         if (open.range.event.end >= call.end) holders_.push_back(&open);
       }
     }
-    std::ranges::sort(holders_.begin() + before, holders_.end(), {}, [](const Open* open) { return open->range.id; });
+    std::ranges::sort(holders_.begin() + before, holders_.end(), {},
+                      [](const Open* open) { return open->range.id; });
   }
 
   void attribute(const Item& item) {
@@ -106,7 +117,8 @@ class RangeSweep::Walk {
     std::erase_if(waiting_, [&](const auto& entry) { return entry.second.first.end < call.start; });
     for (const auto& [thread, wait] : waiting_) {
       const auto& [time, is_inferred] = wait;
-      if (call && thread != call.thread && time.end >= call.end && (!is_inferred || is_long_gap(time, call))) collect(thread, call);
+      if (call && thread != call.thread && time.end >= call.end && (!is_inferred || is_long_gap(time, call)))
+        collect(thread, call);
     }
     if (!crosses_threads_ && !holders_.empty()) {
       ++sweep_.left_out_;
@@ -147,12 +159,17 @@ RangeSweep::RangeSweep(Query& query, GpuWork* work) : query_(query) {
 // A name from a range does not depend on whether the selection holds that range.
 void RangeSweep::add_ranges(bool outside_selection_too) {
   trace::Run& run = query_.run();
-  const auto add = [&](trace::Batch& batch, size_t row, const trace::Field& depths, const trace::Field& end_threads) {
+  const auto add = [&](trace::Batch& batch, size_t row, const trace::Field& depths,
+                       const trace::Field& end_threads) {
     const trace::Event& event = batch.events()[row];
     // A range that ends on another thread holds no stretch of either.
     if (end_threads[row] != 0 && end_threads.track(row) != event.track) return;
     threads_with_ranges_.insert(event.track);
-    items_.add({run.process_of(event.track), Item::range, event.flags, static_cast<uint16_t>(depths[row]), batch.type_id(),
+    items_.add({run.process_of(event.track),
+                Item::range,
+                event.flags,
+                static_cast<uint16_t>(depths[row]),
+                batch.type_id(),
                 {event.start, event.end, event.track, event.name}});
   };
   const Interval window = outside_selection_too ? Interval{} : query_.window();
@@ -160,7 +177,8 @@ void RangeSweep::add_ranges(bool outside_selection_too) {
     const trace::Field depths = batch.field("depth");
     const trace::Field end_threads = batch.field("end_thread");
     for (size_t row = 0; row < batch.size(); ++row) {
-      if (window.overlaps({batch.events()[row].start, batch.events()[row].end})) add(batch, row, depths, end_threads);
+      if (window.overlaps({batch.events()[row].start, batch.events()[row].end}))
+        add(batch, row, depths, end_threads);
     }
   });
 }
@@ -173,7 +191,8 @@ void RangeSweep::add_waits() {
     for (const trace::Event& event : batch.events()) {
       const TrackId process = run.process_of(event.track);
       with_os_calls.insert(process);
-      if (is_wait && threads_with_ranges_.contains(event.track)) items_.add({process, Item::wait, 0, 0, {}, {event.start, event.end, event.track}});
+      if (is_wait && threads_with_ranges_.contains(event.track))
+        items_.add({process, Item::wait, 0, 0, {}, {event.start, event.end, event.track}});
     }
   });
 
@@ -184,11 +203,14 @@ void RangeSweep::add_waits() {
     auto key() const { return std::pair(thread, time.start); }
   };
   Sorter<Activity> activities;
-  const auto is_activity = [](const trace::Type& type) { return type.has(trace::role::call) || type.has(trace::role::range); };
+  const auto is_activity = [](const trace::Type& type) {
+    return type.has(trace::role::call) || type.has(trace::role::range);
+  };
   run.scan(is_activity, {}, [&](trace::Batch& batch) {
     const bool is_range = batch.type().has(trace::role::range);
     for (const trace::Event& event : batch.events()) {
-      if (!threads_with_ranges_.contains(event.track) || with_os_calls.contains(run.process_of(event.track))) continue;
+      if (!threads_with_ranges_.contains(event.track) || with_os_calls.contains(run.process_of(event.track)))
+        continue;
       activities.add({event.track, {event.start, is_range ? event.start : event.end}});
       if (is_range) activities.add({event.track, {event.end, event.end}});
     }
@@ -196,7 +218,8 @@ void RangeSweep::add_waits() {
   Activity last = {TrackId::none, {}};
   activities.for_each([&](const Activity& next) {
     if (next.thread == last.thread && next.time.start > last.time.end) {
-      items_.add({run.process_of(next.thread), Item::gap, 0, 0, {}, {last.time.end, next.time.start, next.thread}});
+      items_.add(
+          {run.process_of(next.thread), Item::gap, 0, 0, {}, {last.time.end, next.time.start, next.thread}});
     }
     if (next.thread != last.thread || next.time.end > last.time.end) last = next;
   });
@@ -212,9 +235,10 @@ void RangeSweep::run(const VisitLaunch& on_launch, const VisitRange& on_close) {
 
 void RangeSweep::notice_other_threads() {
   if (left_out_ == 0) return;
-  query_.notice(text("Ranges do not get the {} ({}) that other threads launched while theirs waited, as under "
-                     "PyTorch's backward(). Add :process to the report's name to include them.",
-                     count_of(left_out_, "GPU operation"), readable_time(left_out_time_)));
+  query_.notice(
+      text("Ranges do not get the {} ({}) that other threads launched while theirs waited, as under "
+           "PyTorch's backward(). Add :process to the report's name to include them.",
+           count_of(left_out_, "GPU operation"), readable_time(left_out_time_)));
 }
 
 NamedWork::NamedWork(Query& query, trace::TypeFilter filter, bool needs_launches)
@@ -228,7 +252,8 @@ void NamedWork::each(const VisitWork& visit) {
   sweep_->run(
       [&](Work work, const Call& call, std::span<RangeSweep::Open* const> ranges) {
         if (work.is_kernel && !ranges.empty()) {
-          work.name = query_.run().names().intern(text("{}/{}", query_.text(ranges.back()->range.event.name), query_.text(work.name)));
+          work.name = query_.run().names().intern(
+              text("{}/{}", query_.text(ranges.back()->range.event.name), query_.text(work.name)));
         }
         visit(work, call);
       },

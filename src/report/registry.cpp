@@ -15,10 +15,14 @@ using trace::Type;
 using trace::with_role;
 namespace role = trace::role;
 
-constexpr const char* need_export = "This version does not record GPU work: give it a SQLite export of Nsight Systems that traced CUDA.";
-constexpr const char* need_ranges = "Annotate the program with NVTX or annotate.h, and record it with --trace=nvtx.";
+constexpr const char* need_export =
+    "This version does not record GPU work: give it a SQLite export of Nsight Systems that traced CUDA.";
+constexpr const char* need_ranges =
+    "Annotate the program with NVTX or annotate.h, and record it with --trace=nvtx.";
 
-Subject on_gpu(trace::TypeFilter reads, const char* noun) { return {std::move(reads), noun, need_export, {"cuda"}}; }
+Subject on_gpu(trace::TypeFilter reads, const char* noun) {
+  return {std::move(reads), noun, need_export, {"cuda"}};
+}
 
 Subject cuda(Subject subject) {
   subject.reads = [any = subject.reads](const Type& type) { return type.source == "cuda" && any(type); };
@@ -33,47 +37,114 @@ Subject with_ranges(Subject subject) {
 }
 
 Subject ranges(const char* style, const char* noun) {
-  return {[style](const Type& type) { return type.has(role::range) && (style == nullptr || type.attributes.get("style") == style); },
-          noun, need_ranges, {"nvtx"}};
+  return {[style](const Type& type) {
+            return type.has(role::range) && (style == nullptr || type.attributes.get("style") == style);
+          },
+          noun,
+          need_ranges,
+          {"nvtx"}};
 }
 
 std::vector<Report> make_reports() {
   const auto is_api_call = [](const Type& type) { return type.has(role::call) && type.source != "osrt"; };
   const Subject calls = on_gpu(is_api_call, "calls of a GPU API");
   const Subject kernels = on_gpu(with_role(role::kernel), "kernels");
-  const Subject memory = on_gpu([](const Type& type) { return type.has(role::copy) || type.has(role::fill); }, "copies or fills");
+  const Subject memory = on_gpu([](const Type& type) { return type.has(role::copy) || type.has(role::fill); },
+                                "copies or fills");
   const Subject work = on_gpu(trace::is_device_work, "GPU work");
-  const Subject calls_and_work = on_gpu([=](const Type& type) { return is_api_call(type) || trace::is_device_work(type); }, "GPU calls or work");
-  const Subject unified = on_gpu([](const Type& type) { return type.has(role::copy) || type.has(role::page_fault); }, "unified memory migrations or faults");
-  const Subject host_faults = on_gpu([](const Type& type) { return type.has(role::page_fault) && type.shape == trace::Shape::instant; }, "unified memory faults of the CPU");
-  const Subject os_calls = {with_role(role::call, "osrt"), "OS runtime calls", "Record with --trace=osrt, or lower --osrt-threshold.", {"osrt"}};
+  const Subject calls_and_work =
+      on_gpu([=](const Type& type) { return is_api_call(type) || trace::is_device_work(type); },
+             "GPU calls or work");
+  const Subject unified =
+      on_gpu([](const Type& type) { return type.has(role::copy) || type.has(role::page_fault); },
+             "unified memory migrations or faults");
+  const Subject host_faults = on_gpu(
+      [](const Type& type) { return type.has(role::page_fault) && type.shape == trace::Shape::instant; },
+      "unified memory faults of the CPU");
+  const Subject os_calls = {with_role(role::call, "osrt"),
+                            "OS runtime calls",
+                            "Record with --trace=osrt, or lower --osrt-threshold.",
+                            {"osrt"}};
   const Subject push_pop = ranges(trace::range_style::push_pop, "push/pop ranges");
-  const auto anything = [](const char* noun) { return Subject{[](const Type&) { return true; }, noun, "", {"nvtx", "osrt", "cuda"}}; };
+  const auto anything = [](const char* noun) {
+    return Subject{[](const Type&) { return true; }, noun, "", {"nvtx", "osrt", "cuda"}};
+  };
   const std::vector<std::string> names = {"base", "mangled", "nvtx-name", "process"};
 
   return {
       {"nvtx_sum", "nvtxsum", "NVTX Range Summary", range_summary, ranges(nullptr, "ranges"), {}, true},
       {"nvtx_pushpop_sum", "nvtxppsum", "NVTX Push/Pop Range Summary", range_summary_of_one_style, push_pop},
-      {"nvtx_startend_sum", "nvtxsesum", "NVTX Start/End Range Summary", range_summary_of_one_style, ranges(trace::range_style::start_end, "start/end ranges")},
+      {"nvtx_startend_sum", "nvtxsesum", "NVTX Start/End Range Summary", range_summary_of_one_style,
+       ranges(trace::range_style::start_end, "start/end ranges")},
       {"nvtx_pushpop_trace", "nvtxpptrace", "NVTX Push/Pop Range Trace", push_pop_trace, push_pop},
-      {"nvtx_kern_sum", "nvtxkernsum", "NVTX Range Kernel Summary", range_kernel_summary, with_ranges(kernels), {"base", "mangled", "process"}},
-      {"nvtx_gpu_proj_sum", nullptr, "NVTX GPU Projection Summary", projection_summary, with_ranges(work), {"process"}},
-      {"nvtx_gpu_proj_trace", "nvtxgpuproj", "NVTX GPU Projection Trace", projection_trace, with_ranges(work), {"process"}},
+      {"nvtx_kern_sum",
+       "nvtxkernsum",
+       "NVTX Range Kernel Summary",
+       range_kernel_summary,
+       with_ranges(kernels),
+       {"base", "mangled", "process"}},
+      {"nvtx_gpu_proj_sum",
+       nullptr,
+       "NVTX GPU Projection Summary",
+       projection_summary,
+       with_ranges(work),
+       {"process"}},
+      {"nvtx_gpu_proj_trace",
+       "nvtxgpuproj",
+       "NVTX GPU Projection Trace",
+       projection_trace,
+       with_ranges(work),
+       {"process"}},
       {"osrt_sum", "osrtsum", "OS Runtime Summary", call_summary, os_calls, {}, true},
       {"cuda_api_sum", "cudaapisum", "CUDA API Summary", call_summary, cuda(calls), {}, true},
       {"cuda_api_trace", "cudaapitrace", "CUDA API Trace", call_trace, cuda(calls)},
-      {"cuda_api_gpu_sum", "apigpusum", "CUDA Summary (API/Kernels/MemOps)", operation_summary, cuda(calls_and_work), names},
-      {"cuda_gpu_kern_sum", "gpukernsum", "CUDA GPU Kernel Summary", kernel_summary, cuda(kernels), names, true},
-      {"cuda_gpu_kern_gb_sum", nullptr, "CUDA GPU Kernel/Grid/Block Summary", kernel_grid_summary, cuda(kernels), names},
-      {"cuda_gpu_mem_time_sum", "gpumemtimesum", "CUDA GPU MemOps Summary (by Time)", memory_time_summary, cuda(memory), {}, true},
-      {"cuda_gpu_mem_size_sum", "gpumemsizesum", "CUDA GPU MemOps Summary (by Size)", memory_size_summary, cuda(memory), {}, true},
+      {"cuda_api_gpu_sum", "apigpusum", "CUDA Summary (API/Kernels/MemOps)", operation_summary,
+       cuda(calls_and_work), names},
+      {"cuda_gpu_kern_sum", "gpukernsum", "CUDA GPU Kernel Summary", kernel_summary, cuda(kernels), names,
+       true},
+      {"cuda_gpu_kern_gb_sum", nullptr, "CUDA GPU Kernel/Grid/Block Summary", kernel_grid_summary,
+       cuda(kernels), names},
+      {"cuda_gpu_mem_time_sum",
+       "gpumemtimesum",
+       "CUDA GPU MemOps Summary (by Time)",
+       memory_time_summary,
+       cuda(memory),
+       {},
+       true},
+      {"cuda_gpu_mem_size_sum",
+       "gpumemsizesum",
+       "CUDA GPU MemOps Summary (by Size)",
+       memory_size_summary,
+       cuda(memory),
+       {},
+       true},
       {"cuda_gpu_sum", "gpusum", "CUDA GPU Summary (Kernels/MemOps)", operation_summary, cuda(work), names},
       {"cuda_gpu_trace", "gputrace", "CUDA GPU Trace", gpu_trace, cuda(work), names},
-      {"cuda_kern_exec_sum", "kernexecsum", "CUDA Kernel Launch & Exec Time Summary", launch_summary, cuda(kernels), names},
-      {"cuda_kern_exec_trace", "kernexectrace", "CUDA Kernel Launch & Exec Time Trace", launch_trace, cuda(kernels), names},
-      {"um_sum", "unifiedmemory", "Unified Memory Analysis Summary", migration_summary, unified, {"rows="}, true},
-      {"um_total_sum", "unifiedmemorytotals", "Unified Memory Totals Summary", migration_totals, unified, {}, true},
-      {"um_cpu_page_faults_sum", "umcpupagefaults", "Unified Memory CPU Page Faults Summary", host_fault_summary, host_faults, {}, true},
+      {"cuda_kern_exec_sum", "kernexecsum", "CUDA Kernel Launch & Exec Time Summary", launch_summary,
+       cuda(kernels), names},
+      {"cuda_kern_exec_trace", "kernexectrace", "CUDA Kernel Launch & Exec Time Trace", launch_trace,
+       cuda(kernels), names},
+      {"um_sum",
+       "unifiedmemory",
+       "Unified Memory Analysis Summary",
+       migration_summary,
+       unified,
+       {"rows="},
+       true},
+      {"um_total_sum",
+       "unifiedmemorytotals",
+       "Unified Memory Totals Summary",
+       migration_totals,
+       unified,
+       {},
+       true},
+      {"um_cpu_page_faults_sum",
+       "umcpupagefaults",
+       "Unified Memory CPU Page Faults Summary",
+       host_fault_summary,
+       host_faults,
+       {},
+       true},
       {"api_sum", nullptr, "API Summary", call_summary, calls},
       {"gpu_kern_sum", nullptr, "GPU Kernel Summary", kernel_summary, kernels, names},
       {"gpu_mem_time_sum", nullptr, "GPU MemOps Summary (by Time)", memory_time_summary, memory},
@@ -84,7 +155,8 @@ std::vector<Report> make_reports() {
       {"event_trace", nullptr, "All Events, with their Fields", event_trace, anything("events"), {"source="}},
       {"process_list", nullptr, "Processes", process_list, anything("processes")},
       {"thread_list", nullptr, "Threads", thread_list, anything("threads")},
-      {"diagnostics", nullptr, "Losses, Warnings and Unfinished Spans", diagnostics, anything("losses, warnings or unfinished spans")},
+      {"diagnostics", nullptr, "Losses, Warnings and Unfinished Spans", diagnostics,
+       anything("losses, warnings or unfinished spans")},
   };
 }
 
@@ -96,7 +168,9 @@ const Report& find_report(std::string_view given) {
     known.emplace_back(report.name);
     if (report.old_name != nullptr) known.emplace_back(report.old_name);
   }
-  throw wrong_call(text("there is no report \"{}\".{} `timeloom stats --help-reports` lists those of this version.", given, suggestion(name, known)));
+  throw wrong_call(
+      text("there is no report \"{}\".{} `timeloom stats --help-reports` lists those of this version.", given,
+           suggestion(name, known)));
 }
 
 std::string usage_of(const Report& report) {
@@ -120,9 +194,11 @@ Request parse_request(std::string_view given) {
   for (size_t i = 1; i < parts.size(); ++i) {
     const std::string_view key = parts[i].substr(0, parts[i].find('='));
     const std::string_view value = parts[i].substr(std::min(key.size() + 1, parts[i].size()));
-    const bool is_known = std::ranges::count(request.report->arguments, parts[i].substr(0, key.size() + 1)) > 0;
+    const bool is_known =
+        std::ranges::count(request.report->arguments, parts[i].substr(0, key.size() + 1)) > 0;
     if (!is_known || (key == "rows" && parse_integer(value).value_or(0) < 1)) {
-      throw wrong_call(text("the report {} does not take \"{}\". Write it as {}.", parts[0], parts[i], usage_of(*request.report)));
+      throw wrong_call(text("the report {} does not take \"{}\". Write it as {}.", parts[0], parts[i],
+                            usage_of(*request.report)));
     }
     request.arguments.emplace(key, value);
   }
@@ -134,7 +210,8 @@ Request parse_request(std::string_view given) {
 
 std::string describe_reports(std::string_view name) {
   if (name.empty() || lower_case(name) == "all") {
-    std::string out = "Reports for `timeloom stats -r`. With no -r, those marked * are printed if they have data.\n\n";
+    std::string out =
+        "Reports for `timeloom stats -r`. With no -r, those marked * are printed if they have data.\n\n";
     for (const Report& report : all_reports()) {
       out += text("{} {:<24} {}{}\n", report.is_default ? "*" : " ", report.name, report.title,
                   report.old_name != nullptr ? text(" (also {})", report.old_name) : "");
@@ -148,7 +225,8 @@ std::string describe_reports(std::string_view name) {
   Query query(nothing, everything, settings, {}, report.subject.reads);
   std::vector<std::string> headers;
   for (const Column& column : report.make(query).columns) headers.push_back(header_of(column, {}));
-  std::string out = text("{}\n  {}\n\nColumns\n  {}\n", usage_of(report), report.title, join(headers, "\n  "));
+  std::string out =
+      text("{}\n  {}\n\nColumns\n  {}\n", usage_of(report), report.title, join(headers, "\n  "));
   static const std::map<std::string, std::string> meanings = {
       {"base", "kernel names without templates and parameters"},
       {"mangled", "kernel names as the linker has them"},
@@ -157,7 +235,8 @@ std::string describe_reports(std::string_view name) {
       {"rows=", "how many addresses to list (10)"},
       {"source=", "only the events of one source, such as nvtx or osrt"}};
   if (!report.arguments.empty()) out += "\nArguments\n";
-  for (const std::string& argument : report.arguments) out += text("  {:<10} {}\n", argument, meanings.at(argument));
+  for (const std::string& argument : report.arguments)
+    out += text("  {:<10} {}\n", argument, meanings.at(argument));
   return out;
 }
 

@@ -39,8 +39,11 @@ Interval find_range(trace::Run& run, const RangeFilter& filter) {
       names.push_back(text("{}{}{}", run.names()[name], domain.empty() ? "" : "@", domain));
       if (name == wanted) hint = text(" Did you mean {}?", names.back());
     }
-    throw Error(text("no range is named \"{}\"{}.{} `stats -r nvtx_sum` lists them as domain:name.", filter.name,
-                     filter.domain.empty() ? " in the default domain" : filter.domain == "*" ? "" : " in the domain " + filter.domain,
+    throw Error(text("no range is named \"{}\"{}.{} `stats -r nvtx_sum` lists them as domain:name.",
+                     filter.name,
+                     filter.domain.empty()  ? " in the default domain"
+                     : filter.domain == "*" ? ""
+                                            : " in the domain " + filter.domain,
                      hint.empty() ? suggestion(filter.name, names) : hint));
   }
   if (filter.instance >= instances.size()) {
@@ -63,13 +66,16 @@ Interval parse_time_filter(std::string_view given) {
     if (parts.size() == 2 && trim(parts[part]).empty()) return otherwise;
     const std::optional<int64_t> time = parts.size() == 2 ? parse_time(parts[part], 1) : std::nullopt;
     if (!time) {
-      throw wrong_call(text("--filter-time cannot be \"{}\". Write START/END, in nanoseconds or with units, as in "
-                            "1.5s/2s. Either may be left out.", given));
+      throw wrong_call(
+          text("--filter-time cannot be \"{}\". Write START/END, in nanoseconds or with units, as in "
+               "1.5s/2s. Either may be left out.",
+               given));
     }
     return std::min(*time, trace::time_limit);
   };
   const Interval window = {limit(0, -trace::time_limit), limit(1, trace::time_limit)};
-  if (window.empty()) throw wrong_call(text("--filter-time {} ends before it starts. Write START/END.", given));
+  if (window.empty())
+    throw wrong_call(text("--filter-time {} ends before it starts. Write START/END.", given));
   return window;
 }
 
@@ -77,7 +83,8 @@ RangeFilter parse_range_filter(std::string_view given) {
   RangeFilter filter;
   std::vector<std::string> parts = split_escaped(given, '/');
   // A slash that no number follows is part of the name, as in "train/step".
-  if (const std::optional<int64_t> index = parts.size() > 1 ? parse_integer(parts.back()) : std::nullopt; index && *index >= 0) {
+  if (const std::optional<int64_t> index = parts.size() > 1 ? parse_integer(parts.back()) : std::nullopt;
+      index && *index >= 0) {
     filter.instance = static_cast<uint64_t>(*index);
     parts.pop_back();
   }
@@ -91,13 +98,16 @@ Selection select(trace::Run& run, Interval time, const std::optional<RangeFilter
   const Interval found = find_range(run, *range);
   Selection selection = {{std::max(time.start, found.start), std::min(time.end, found.end)}};
   if (selection.window.empty()) {
-    throw Error(text("the range \"{}\" runs from {} to {} ns, outside --filter-time. Leave one filter out.", range->name, found.start, found.end));
+    throw Error(text("the range \"{}\" runs from {} to {} ns, outside --filter-time. Leave one filter out.",
+                     range->name, found.start, found.end));
   }
   auto& launches = selection.launches.emplace();
   run.scan(trace::is_launch_call, selection.window, [&](trace::Batch& batch) {
-    const trace::Field ids = batch.field(batch.type().link_column(trace::link_kind::launch, trace::LinkEnd::cause));
+    const trace::Field ids =
+        batch.field(batch.type().link_column(trace::link_kind::launch, trace::LinkEnd::cause));
     for (size_t row = 0; const trace::Event& event : batch.events()) {
-      if (selection.window.overlaps({event.start, event.start})) launches.emplace(run.process_of(event.track), ids[row]);
+      if (selection.window.overlaps({event.start, event.start}))
+        launches.emplace(run.process_of(event.track), ids[row]);
       ++row;
     }
   });

@@ -30,7 +30,8 @@ std::vector<Job> plan(const trace::Run& run, const StatsOptions& options) {
   std::vector<Job> jobs;
   const auto add = [&](const Request& request, size_t index) {
     Job job = {request, {}, at_or_last<std::string>(options.outputs, index, "-")};
-    job.format = at_or_last<std::optional<Format>>(options.formats, index, {}).value_or(Format{job.is_console() ? Format::column : Format::csv});
+    job.format = at_or_last<std::optional<Format>>(options.formats, index, {})
+                     .value_or(Format{job.is_console() ? Format::column : Format::csv});
     if (job.is_file()) {
       std::string name = request.as_typed;
       std::ranges::replace_if(name, [](char c) { return c == ':' || c == '/'; }, '_');
@@ -39,7 +40,8 @@ std::vector<Job> plan(const trace::Run& run, const StatsOptions& options) {
     }
     jobs.push_back(std::move(job));
   };
-  const size_t count = std::max({options.requests.size(), options.formats.size(), options.outputs.size(), size_t{1}});
+  const size_t count =
+      std::max({options.requests.size(), options.formats.size(), options.outputs.size(), size_t{1}});
   for (size_t i = 0; i < count; ++i) {
     if (!options.requests.empty()) {
       add(at_or_last(options.requests, i, {}), i);
@@ -65,16 +67,21 @@ bool has_rows(const Table& table) {
 class Printing {
  public:
   Printing(trace::Run& run, const StatsOptions& options)
-      : run_(run), options_(options), jobs_(plan(run, options)), selection_(select(run, options.time, options.range)) {}
+      : run_(run),
+        options_(options),
+        jobs_(plan(run, options)),
+        selection_(select(run, options.time, options.range)) {}
 
   void print_all() {
     for (const Job& job : jobs_) print(job);
     if (open_document_) console_.write(document_end(*open_document_));
     console_.close();
     if (options_.requests.empty() && printed_ == 0) {
-      console::warning(is_filtered() ? "there is nothing to summarise in what the filter leaves. Widen it."
-                                     : "there is nothing to summarise: the trace has no finished ranges, OS calls or GPU work. "
-                                       "`-r diagnostics`, `-r event_trace` and `-r process_list` show what it has.");
+      console::warning(
+          is_filtered()
+              ? "there is nothing to summarise in what the filter leaves. Widen it."
+              : "there is nothing to summarise: the trace has no finished ranges, OS calls or GPU work. "
+                "`-r diagnostics`, `-r event_trace` and `-r process_list` show what it has.");
     }
     mention_diagnostics();
   }
@@ -96,30 +103,39 @@ class Printing {
     }
     if (!has_data && was_asked_for) {
       const bool filter_did_it = is_filtered() && run_.count(report.subject.reads) > 0;
-      console::notice(text("{} is empty: the trace has no {}{}. {}", report.name, report.subject.noun, filter_did_it ? " in what the filter leaves" : "",
-                           filter_did_it || run_.count(report.subject.reads) > 0 ? "" : report.subject.advice));
+      console::notice(
+          text("{} is empty: the trace has no {}{}. {}", report.name, report.subject.noun,
+               filter_did_it ? " in what the filter leaves" : "",
+               filter_did_it || run_.count(report.subject.reads) > 0 ? "" : report.subject.advice));
     }
     if (query.unfinished() > 0) {
-      console::notice(text("{} leaves out {}: open at the end of a thread or of the capture, or at its start. See "
-                           "`-r diagnostics`.", report.name, count_of(query.unfinished(), "unfinished span")));
+      console::notice(
+          text("{} leaves out {}: open at the end of a thread or of the capture, or at its start. See "
+               "`-r diagnostics`.",
+               report.name, count_of(query.unfinished(), "unfinished span")));
     }
     for (const std::string& notice : query.notices()) console::notice(notice);
   }
 
-  static std::string title_of(const Job& job) { return text("{} ({})", job.request.report->title, job.request.as_typed); }
+  static std::string title_of(const Job& job) {
+    return text("{} ({})", job.request.report->title, job.request.as_typed);
+  }
 
   void print_to_console(const Job& job, const Table& table) {
     const Output out = [this](std::string_view bytes) { console_.write(bytes); };
-    if (!open_document_ && !document_start(job.format).empty()) out(document_start(open_document_.emplace(job.format)));
+    if (!open_document_ && !document_start(job.format).empty())
+      out(document_start(open_document_.emplace(job.format)));
     const bool is_alone = !options_.requests.empty() && std::ranges::count_if(jobs_, &Job::is_console) == 1;
-    if (!is_alone || (!job.format.is_data() && job.format.has_header && job.format.layout != Format::htable)) print_title(job.format, title_of(job), out);
+    if (!is_alone || (!job.format.is_data() && job.format.has_header && job.format.layout != Format::htable))
+      print_title(job.format, title_of(job), out);
     print_table(job.format, table, options_.unit, out);
     if (job.format.layout == Format::column || job.format.layout == Format::table) out("\n");
     console_.flush();
   }
 
   void print_elsewhere(const Job& job, const Table& table) const {
-    Destination destination = job.is_file() ? Destination::file(job.output) : Destination::command(job.output.substr(1));
+    Destination destination =
+        job.is_file() ? Destination::file(job.output) : Destination::command(job.output.substr(1));
     const Output out = [&destination](std::string_view bytes) { destination.write(bytes); };
     out(document_start(job.format));
     if (job.format.layout == Format::hdoc) print_title(job.format, title_of(job), out);
@@ -134,7 +150,8 @@ class Printing {
     constexpr size_t most = 10;
     size_t said = 0;
     for (const trace::Diagnostic& found : read_diagnostics(run_, selection_.window)) {
-      const bool matters = found.affects == trace::all_sources || sources_.contains(found.affects) || (printed_ == 0 && !found.affects.empty());
+      const bool matters = found.affects == trace::all_sources || sources_.contains(found.affects) ||
+                           (printed_ == 0 && !found.affects.empty());
       if (!matters || (++said > most && !found.name.starts_with("file_"))) continue;
       found.is_warning ? console::warning(found.text()) : console::notice(found.text());
     }

@@ -50,7 +50,8 @@ std::shared_ptr<Summary> summarise(const Query& query, const std::function<void(
   return summary;
 }
 
-std::shared_ptr<Summary> summarise_by_name(Query& query, const std::function<uint32_t(trace::TypeId)>& label_of) {
+std::shared_ptr<Summary> summarise_by_name(Query& query,
+                                           const std::function<uint32_t(trace::TypeId)>& label_of) {
   struct Recent {
     uint64_t label_and_name = UINT64_MAX;
     size_t group = 0;
@@ -66,7 +67,8 @@ std::shared_ptr<Summary> summarise_by_name(Query& query, const std::function<uin
         const uint64_t wanted = uint64_t{label} << 32 | names[row];
         Recent& recent = recents[names[row] % 4096];
         if (recent.label_and_name != wanted) [[unlikely]] {
-          recent = {wanted, summary.groups.find({number(query.fold(trace::StringId{static_cast<uint32_t>(wanted)})), label})};
+          recent = {wanted, summary.groups.find(
+                                {number(query.fold(trace::StringId{static_cast<uint32_t>(wanted)})), label})};
         }
         summary.values.add(recent.group, durations[row]);
       }
@@ -74,9 +76,11 @@ std::shared_ptr<Summary> summarise_by_name(Query& query, const std::function<uin
   });
 }
 
-void add_statistics_columns(std::vector<Column>& columns, const Query& query, const std::string& prefix, Measure measure) {
+void add_statistics_columns(std::vector<Column>& columns, const Query& query, const std::string& prefix,
+                            Measure measure) {
   const auto add = [&](const std::string& name, Kind time_kind) {
-    columns.push_back(measure == Measure::time ? Column{prefix + name, time_kind} : Column{prefix + name, Kind::thousandths, "MB"});
+    columns.push_back(measure == Measure::time ? Column{prefix + name, time_kind}
+                                               : Column{prefix + name, Kind::thousandths, "MB"});
   };
   add("Avg", Kind::mean_time);
   add("Med", Kind::mean_time);
@@ -88,27 +92,33 @@ void add_statistics_columns(std::vector<Column>& columns, const Query& query, co
 
 void add_statistics(Row& row, const Query& query, const Statistics& statistics, Measure measure) {
   const auto add = [&](auto value) {
-    row.push_back(cell_if(statistics.count > 0, measure == Measure::time ? Cell(value) : Cell(megabytes(static_cast<double>(value)))));
+    row.push_back(cell_if(statistics.count > 0, measure == Measure::time
+                                                    ? Cell(value)
+                                                    : Cell(megabytes(static_cast<double>(value)))));
   };
   add(statistics.mean);
   add(statistics.median);
   add(statistics.min);
   add(statistics.max);
   add(statistics.deviation);
-  for (size_t i = 0; i < query.percentiles().size(); ++i) add(statistics.count > 0 ? statistics.percentiles[i] : 0.0);
+  for (size_t i = 0; i < query.percentiles().size(); ++i)
+    add(statistics.count > 0 ? statistics.percentiles[i] : 0.0);
 }
 
 Table time_table(Query& query, const std::shared_ptr<Summary>& summary, const char* count_name,
-                 const std::vector<Column>& key_columns, const std::function<std::vector<std::string>(const Key&)>& describe) {
+                 const std::vector<Column>& key_columns,
+                 const std::function<std::vector<std::string>(const Key&)>& describe) {
   Table table{{{"Time", Kind::tenths, "%"}, {"Total Time", Kind::time}, {count_name, Kind::count}}};
   add_statistics_columns(table.columns, query);
   table.columns.insert(table.columns.end(), key_columns.begin(), key_columns.end());
   Int128 sum = 0;
   for (size_t i = 0; i < summary->groups.keys().size(); ++i) sum += summary->values.statistics(i).total;
-  table.rows = [&query, summary, describe, all = static_cast<double>(sum), order = summary->order()](const RowSink& sink) {
+  table.rows = [&query, summary, describe, all = static_cast<double>(sum),
+                order = summary->order()](const RowSink& sink) {
     for (const uint32_t index : order) {
       const Statistics statistics = summary->values.statistics(index);
-      Row row = {all > 0 ? static_cast<double>(statistics.total) * 100 / all : 0.0, statistics.total, statistics.count};
+      Row row = {all > 0 ? static_cast<double>(statistics.total) * 100 / all : 0.0, statistics.total,
+                 statistics.count};
       add_statistics(row, query, statistics);
       const std::vector<std::string> names = describe(summary->groups.keys()[index]);
       row.insert(row.end(), names.begin(), names.end());

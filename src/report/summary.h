@@ -40,16 +40,20 @@ struct Summary {
 std::shared_ptr<Summary> summarise(const Query& query, const std::function<void(Summary&)>& feed);
 
 // The lengths of the query's events, by {folded name, label of the type}. This is the fast path.
-std::shared_ptr<Summary> summarise_by_name(Query& query, const std::function<uint32_t(trace::TypeId)>& label_of);
+std::shared_ptr<Summary> summarise_by_name(Query& query,
+                                           const std::function<uint32_t(trace::TypeId)>& label_of);
 
 enum class Measure { time, megabytes };
 
 // Avg, Med, Min, Max and StdDev, then the percentiles.
-void add_statistics_columns(std::vector<Column>& columns, const Query& query, const std::string& prefix = "", Measure measure = Measure::time);
-void add_statistics(Row& row, const Query& query, const Statistics& statistics, Measure measure = Measure::time);
+void add_statistics_columns(std::vector<Column>& columns, const Query& query, const std::string& prefix = "",
+                            Measure measure = Measure::time);
+void add_statistics(Row& row, const Query& query, const Statistics& statistics,
+                    Measure measure = Measure::time);
 
 // "Time (%), Total Time, COUNT", the statistics, and then the columns that `describe` fills.
 Table time_table(Query& query, const std::shared_ptr<Summary>& summary, const char* count_name,
-                 const std::vector<Column>& key_columns, const std::function<std::vector<std::string>(const Key&)>& describe);
+                 const std::vector<Column>& key_columns,
+                 const std::function<std::vector<std::string>(const Key&)>& describe);
 
 }  // namespace timeloom::report

@@ -26,8 +26,10 @@ std::string scaled_down(std::string number, int digits) {
 }  // namespace
 
 TimeUnit parse_time_unit(std::string_view name) {
-  constexpr std::array<std::array<const char*, 3>, 4> spellings = {
-      {{"ns", "nsec", "nanoseconds"}, {"us", "usec", "microseconds"}, {"ms", "msec", "milliseconds"}, {"s", "sec", "seconds"}}};
+  constexpr std::array<std::array<const char*, 3>, 4> spellings = {{{"ns", "nsec", "nanoseconds"},
+                                                                    {"us", "usec", "microseconds"},
+                                                                    {"ms", "msec", "milliseconds"},
+                                                                    {"s", "sec", "seconds"}}};
   for (size_t i = 0; i < spellings.size(); ++i) {
     for (const char* spelling : spellings[i]) {
       if (lower_case(name) == spelling) return {spellings[i][0], static_cast<int>(3 * i)};
@@ -37,7 +39,8 @@ TimeUnit parse_time_unit(std::string_view name) {
 }
 
 std::string header_of(const Column& column, TimeUnit unit) {
-  const std::string shown = column.kind == Kind::time || column.kind == Kind::mean_time ? unit.name : column.unit;
+  const std::string shown =
+      column.kind == Kind::time || column.kind == Kind::mean_time ? unit.name : column.unit;
   return shown.empty() ? column.name : text("{} ({})", column.name, shown);
 }
 
@@ -54,7 +57,8 @@ std::optional<std::string> number_text(const Column& column, const Cell& cell, T
   const bool is_whole = column.kind == Kind::id || column.kind == Kind::count || column.kind == Kind::time;
   std::string digits = is_whole && integer != nullptr
                            ? std::to_string(*integer)
-                           : fixed_point(real != nullptr ? *real : static_cast<double>(*integer), column.kind == Kind::thousandths ? 3 : 1);
+                           : fixed_point(real != nullptr ? *real : static_cast<double>(*integer),
+                                         column.kind == Kind::thousandths ? 3 : 1);
   const bool is_time = column.kind == Kind::time || column.kind == Kind::mean_time;
   return is_time ? scaled_down(std::move(digits), unit.digits) : digits;
 }

@@ -62,7 +62,14 @@ class Batch {
   Field field(std::string_view name) { return field(type_->column(name)); }
 
  private:
-  enum : uint8_t { anchor_column, distance_column, duration_column, name_column, flags_column, fixed_columns };
+  enum : uint8_t {
+    anchor_column,
+    distance_column,
+    duration_column,
+    name_column,
+    flags_column,
+    fixed_columns
+  };
 
   struct Cells {
     std::string_view encoded;

@@ -83,7 +83,8 @@ class BitWriter {
 
 using SymbolOfCell = std::array<const Symbol*, log_cells::count>;
 
-TIMELOOM_HOT_LOOP char* write_offsets(std::span<const uint64_t> values, const uint16_t* cells, const SymbolOfCell& symbols, char* out) {
+TIMELOOM_HOT_LOOP char* write_offsets(std::span<const uint64_t> values, const uint16_t* cells,
+                                      const SymbolOfCell& symbols, char* out) {
   BitWriter offsets(out);
   for (size_t i = 0; i < values.size(); ++i) {
     const Symbol& symbol = *symbols[cells[i]];
@@ -93,7 +94,8 @@ TIMELOOM_HOT_LOOP char* write_offsets(std::span<const uint64_t> values, const ui
 }
 
 // rANS is last in, first out, so it runs backwards and returns the start of what it wrote before `end`.
-TIMELOOM_HOT_LOOP char* encode_symbols(std::span<const uint16_t> cells, const SymbolOfCell& symbols, char* end) {
+TIMELOOM_HOT_LOOP char* encode_symbols(std::span<const uint16_t> cells, const SymbolOfCell& symbols,
+                                       char* end) {
   std::array<uint32_t, lanes> states{};
   states.fill(state_floor);
   const auto step = [&end, &symbols](uint32_t state, uint16_t cell) {
@@ -139,7 +141,7 @@ std::vector<Symbol> read_symbols(ByteReader& in) {
 
 // Fills `indexes`, whose size is a multiple of the lane count. `words` may be read 8 bytes past `end`.
 TIMELOOM_HOT_LOOP bool decode_symbols(const char* words, const char* end, const std::vector<Symbol>& symbols,
-                    std::span<uint8_t> indexes) {
+                                      std::span<uint8_t> indexes) {
   // For each slot: frequency - 1, the slot's place within its symbol, and the symbol.
   std::array<uint32_t, frequency_total> slots;  // NOLINT(*-member-init): the frequencies cover all of it
   for (uint32_t index = 0; index < symbols.size(); ++index) {
@@ -169,8 +171,8 @@ TIMELOOM_HOT_LOOP bool decode_symbols(const char* words, const char* end, const 
   return true;
 }
 
-TIMELOOM_HOT_LOOP bool add_offsets(const char* offsets, size_t available_bits, const Symbol* symbols, const uint8_t* indexes,
-                                   std::span<uint64_t> values) {
+TIMELOOM_HOT_LOOP bool add_offsets(const char* offsets, size_t available_bits, const Symbol* symbols,
+                                   const uint8_t* indexes, std::span<uint64_t> values) {
   const auto bits_at = [offsets](size_t at) { return load<uint64_t>(offsets + at / 8) >> (at % 8); };
   size_t position = 0;
   for (size_t i = 0; i < values.size(); ++i) {
@@ -196,7 +198,8 @@ BinEncoder::BinEncoder(std::span<const uint64_t> values) : values_(values), belo
   for (uint32_t bin_cost = 24; bins_.empty() || bins_.size() > max_bins; bin_cost *= 2) {
     bins_.clear();
     bits_ = 32 * lanes + choose(0, 2 * log_cells::per_octave, bin_cost);
-    for (uint32_t first = 2 * log_cells::per_octave; first < log_cells::count; first += log_cells::per_octave) {
+    for (uint32_t first = 2 * log_cells::per_octave; first < log_cells::count;
+         first += log_cells::per_octave) {
       bits_ += choose(first, log_cells::per_octave, bin_cost);
     }
   }
@@ -243,7 +246,8 @@ void BinEncoder::encode(std::string& out) const {
   for (size_t i = 0; i < bins_.size(); ++i) {
     const Bin& bin = bins_[i];
     const uint32_t bits = offset_bits(bin.first_cell, bin.cells);
-    symbols[i] = {log_cells::start_of(bin.first_cell), (uint64_t{1} << bits) - 1, bits, scaled[i], total, ((uint64_t{1} << 44) - 1) / scaled[i] + 1};
+    symbols[i] = {log_cells::start_of(bin.first_cell),      (uint64_t{1} << bits) - 1, bits, scaled[i], total,
+                  ((uint64_t{1} << 44) - 1) / scaled[i] + 1};
     std::fill_n(&symbol_of_cell[bin.first_cell], bin.cells, &symbols[i]);
     put_varint(out, symbols[i].start - next);
     put_varint(out, bits);

@@ -55,9 +55,13 @@ std::vector<Diagnostic> read_diagnostics(Run& run, Interval window) {
     for (size_t i = 0; i < batch.size(); ++i) {
       const Event& event = batch.events()[i];
       if (!window.overlaps({event.start, event.end})) continue;
-      merge_diagnostic(all, {std::string(names[event.name]), std::string(names[messages.string(i)]),
-                             std::string(names[affects.string(i)]), names[severities.string(i)] == "warning",
-                             counts[i], event.track, {event.start, event.end}});
+      merge_diagnostic(all, {std::string(names[event.name]),
+                             std::string(names[messages.string(i)]),
+                             std::string(names[affects.string(i)]),
+                             names[severities.string(i)] == "warning",
+                             counts[i],
+                             event.track,
+                             {event.start, event.end}});
     }
   });
   for (Diagnostic& found : file_diagnostics(run)) all.push_back(std::move(found));
@@ -69,12 +73,13 @@ std::vector<Diagnostic> file_diagnostics(const Run& run) {
   for (const auto& file : run.files()) {
     if (!file->finished()) {
       const Nanos end = file->time().empty() ? 0 : file->time().end;
-      all.push_back({.name = "file_unfinished",
-                     .message = text("{} stops at {} with no end: it is still being recorded, its recorder was "
-                                     "killed or ran out of space, or the copy is cut. All before that is read.",
-                                     file->path(), readable_time(end)),
-                     .affects = all_sources,
-                     .time = {end, end}});
+      all.push_back(
+          {.name = "file_unfinished",
+           .message = text("{} stops at {} with no end: it is still being recorded, its recorder was "
+                           "killed or ran out of space, or the copy is cut. All before that is read.",
+                           file->path(), readable_time(end)),
+           .affects = all_sources,
+           .time = {end, end}});
     }
     if (!file->damage().empty()) {
       Damage total;
@@ -85,22 +90,24 @@ std::vector<Diagnostic> file_diagnostics(const Run& run) {
       }
       const std::string events = total.events > 0 ? ", with at least " + count_of(total.events, "event") : "";
       all.push_back({.name = "file_damaged",
-                     .message = text("{} is damaged from byte {}. Skipped: {}{}. The rest is read. If this is a "
-                                     "copy, copy it again.",
-                                     file->path(), file->damage().begin()->first, count_of(total.bytes, "byte"), events),
+                     .message = text(
+                         "{} is damaged from byte {}. Skipped: {}{}. The rest is read. If this is a "
+                         "copy, copy it again.",
+                         file->path(), file->damage().begin()->first, count_of(total.bytes, "byte"), events),
                      .affects = all_sources,
                      .count = file->damage().size(),
                      .time = total.time});
     }
     if (file->unknown_items() > 0) {
-      all.push_back({.name = "unknown_content",
-                     .message = text("{} has blocks, columns or roles that this version does not know ({{count}}), "
-                                     "and they are skipped. Use a newer Timeloom to see them.",
-                                     file->path()),
-                     .affects = all_sources,
-                     .is_warning = false,
-                     .count = file->unknown_items(),
-                     .time = Interval::nothing()});
+      all.push_back(
+          {.name = "unknown_content",
+           .message = text("{} has blocks, columns or roles that this version does not know ({{count}}), "
+                           "and they are skipped. Use a newer Timeloom to see them.",
+                           file->path()),
+           .affects = all_sources,
+           .is_warning = false,
+           .count = file->unknown_items(),
+           .time = Interval::nothing()});
     }
   }
   return all;

@@ -24,7 +24,8 @@ void EventBuffer::grow() {
 EventBuffer::Room EventBuffer::room() {
   if (size_ == capacity_) grow();
   const auto next = [this](size_t index) { return column(index).data() + size_; };
-  return {next(start_column), next(duration_column), next(name_column), next(fixed_columns), capacity_ - size_};
+  return {next(start_column), next(duration_column), next(name_column), next(fixed_columns),
+          capacity_ - size_};
 }
 
 void EventBuffer::commit(TrackId track, size_t count) {
@@ -127,8 +128,10 @@ std::vector<TrackSummary> EventBuffer::encode(std::string& payload) {
       for (uint64_t& value : column(i)) value = zigzag(static_cast<int64_t>(value));
     }
     const bool is_sparse = i == anchor_column || i == flags_column;
-    const std::span<uint64_t> cells = is_sparse && !std::exchange(is_written_[i], false) ? std::span<uint64_t>() : column(i);
-    encode_column(cells, i == start_column || i == duration_column ? Content::measured : Content::patterned, payload);
+    const std::span<uint64_t> cells =
+        is_sparse && !std::exchange(is_written_[i], false) ? std::span<uint64_t>() : column(i);
+    encode_column(cells, i == start_column || i == duration_column ? Content::measured : Content::patterned,
+                  payload);
     if (is_sparse) std::ranges::fill(cells, 0);
   }
   size_ = 0;

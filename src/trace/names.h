@@ -15,7 +15,9 @@ inline constexpr size_t max_string_size = size_t{1} << 20;
 
 class Names {
  public:
-  StringId intern(std::string_view text) { return StringId{strings_.intern(text.substr(0, max_string_size))}; }
+  StringId intern(std::string_view text) {
+    return StringId{strings_.intern(text.substr(0, max_string_size))};
+  }
   StackId intern(const Frame& frame);
 
   std::string_view operator[](StringId id) const { return strings_[number(id)]; }

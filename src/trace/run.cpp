@@ -17,8 +17,8 @@ int64_t start_after(const TraceFile& file, const TraceFile& first) {
   const int64_t by_wall = clock_reading(file, "wall_ns") - clock_reading(first, "wall_ns");
   const int64_t by_monotonic = clock_reading(file, "monotonic_ns") - clock_reading(first, "monotonic_ns");
   const std::string_view boot = file.attributes().get("boot_id");
-  const bool same_clock =
-      !boot.empty() && boot == first.attributes().get("boot_id") && std::abs(by_wall - by_monotonic) < tolerance;
+  const bool same_clock = !boot.empty() && boot == first.attributes().get("boot_id") &&
+                          std::abs(by_wall - by_monotonic) < tolerance;
   return same_clock ? by_monotonic : by_wall;
 }
 
@@ -64,7 +64,8 @@ TrackId Run::process_of(TrackId id) const {
 }
 
 Interval Run::lifetime(TrackId id) const {
-  const auto file = static_cast<size_t>(std::ranges::upper_bound(track_ends_, number(id)) - track_ends_.begin());
+  const auto file =
+      static_cast<size_t>(std::ranges::upper_bound(track_ends_, number(id)) - track_ends_.begin());
   const Nanos shift = file < origins_.size() ? origins_[file] - earliest_ : 0;
   const auto time = [&](std::string_view key, Nanos otherwise) {
     const std::optional<int64_t> value = track(id).attributes.integer(key);

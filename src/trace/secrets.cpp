@@ -13,18 +13,21 @@ constexpr std::string_view mask = "***";
 constexpr std::string_view blanks = " \t\r\n";
 constexpr size_t npos = std::string_view::npos;
 
-bool is_name_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '-'; }
+bool is_name_character(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '-';
+}
 
 // "hf_token" and "apiKey" are secrets; "max_tokens", "tokenizer" and "author" are not.
 bool looks_secret(std::string_view name) {
-  static constexpr std::array anywhere = {"secret", "password", "passwd", "passphrase", "credential", "bearer",
-                                          "authorization", "cookie"};
+  static constexpr std::array anywhere = {"secret",     "password", "passwd",        "passphrase",
+                                          "credential", "bearer",   "authorization", "cookie"};
   static constexpr std::array endings = {"token", "key", "auth", "pwd"};
   std::string lower = lower_case(name);
   if (std::ranges::any_of(anywhere, [&](const char* word) { return lower.find(word) != npos; })) return true;
   std::ranges::replace(lower, '-', '_');
   return std::ranges::any_of(split(lower, '_'), [](std::string_view part) {
-    return part == "pass" || std::ranges::any_of(endings, [&](const char* word) { return part.ends_with(word); });
+    return part == "pass" ||
+           std::ranges::any_of(endings, [&](const char* word) { return part.ends_with(word); });
   });
 }
 
@@ -61,7 +64,8 @@ std::string mask_inside(std::string_view rest) {
     if (length == 0 || rest.empty() || rest.starts_with("://") || !looks_secret(name)) continue;
 
     // What stands between a name and its value: `=`, `: `, `": `, or blanks after an option.
-    const std::string_view between = rest.substr(0, rest.find_first_not_of(" \t=:", rest.starts_with("\":") ? 1 : 0));
+    const std::string_view between =
+        rest.substr(0, rest.find_first_not_of(" \t=:", rest.starts_with("\":") ? 1 : 0));
     const bool assigns = between.find_first_of("=:") != npos;
     if (between.empty() || (!assigns && !name.starts_with('-'))) continue;
     out.append(between).append(mask);
@@ -74,7 +78,9 @@ std::string mask_inside(std::string_view rest) {
 }
 
 std::string quoted(std::string_view word) {
-  const auto is_plain = [](char c) { return is_name_character(c) || std::string_view("./=:,+@%*").find(c) != npos; };
+  const auto is_plain = [](char c) {
+    return is_name_character(c) || std::string_view("./=:,+@%*").find(c) != npos;
+  };
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
   std::string out = "'";
   for (const char c : word) out += c == '\'' ? "'\\''" : std::string(1, c);

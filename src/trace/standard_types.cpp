@@ -20,8 +20,8 @@ Type annotation_type(const Domain& domain, std::string name, const char* style) 
   }
   if (!domain.name.empty()) type.attributes.set("domain", domain.name);
   if (domain.id != 0) type.attributes.set("domain_id", domain.id);
-  type.columns = {{"category"},     string_column("category_name"), {"color"},
-                  {"payload_kind"}, {"payload"},                    string_column("fields")};
+  type.columns = {{"category"}, string_column("category_name"), {"color"}, {"payload_kind"},
+                  {"payload"},  string_column("fields")};
   return type;
 }
 
@@ -65,30 +65,60 @@ Type os_thread_wait_type(std::string name, std::vector<std::string> roles, std::
 
 bool waits_for_thread(const Type& type) { return type.attributes.get("waits_for") == "thread"; }
 
-Type overhead_type(std::string source) { return {std::move(source), "overhead", Shape::span, {role::overhead}}; }
+Type overhead_type(std::string source) {
+  return {std::move(source), "overhead", Shape::span, {role::overhead}};
+}
 
 Type api_call_type(std::string source, std::string name) {
-  return {std::move(source), std::move(name), Shape::span, {role::call},
+  return {std::move(source),
+          std::move(name),
+          Shape::span,
+          {role::call},
           {link_column("correlation", link_kind::launch, LinkEnd::cause), {"result", ColumnKind::integer}}};
 }
 
 Type kernel_type(std::string source, bool is_collective) {
-  Type type = {std::move(source), "kernel", Shape::span, {role::kernel},
-               {launched_by(), string_column("base_name"), string_column("mangled_name"), {"grid_x"}, {"grid_y"},
-                {"grid_z"}, {"block_x"}, {"block_y"}, {"block_z"}, {"registers"}, size_column("static_shared"),
-                size_column("dynamic_shared"), size_column("local_per_thread"), {"graph_node"}}};
+  Type type = {std::move(source),
+               "kernel",
+               Shape::span,
+               {role::kernel},
+               {launched_by(),
+                string_column("base_name"),
+                string_column("mangled_name"),
+                {"grid_x"},
+                {"grid_y"},
+                {"grid_z"},
+                {"block_x"},
+                {"block_y"},
+                {"block_z"},
+                {"registers"},
+                size_column("static_shared"),
+                size_column("dynamic_shared"),
+                size_column("local_per_thread"),
+                {"graph_node"}}};
   if (is_collective) type.roles.emplace_back(role::collective);
   return type;
 }
 
 Type copy_type(std::string source) {
-  return {std::move(source), "copy", Shape::span, {role::copy},
-          {launched_by(), size_column("bytes"), string_column("source_memory"),
-           string_column("destination_memory"), {"address"}, string_column("migration_cause"), {"graph_node"}}};
+  return {std::move(source),
+          "copy",
+          Shape::span,
+          {role::copy},
+          {launched_by(),
+           size_column("bytes"),
+           string_column("source_memory"),
+           string_column("destination_memory"),
+           {"address"},
+           string_column("migration_cause"),
+           {"graph_node"}}};
 }
 
 Type fill_type(std::string source) {
-  return {std::move(source), "fill", Shape::span, {role::fill},
+  return {std::move(source),
+          "fill",
+          Shape::span,
+          {role::fill},
           {launched_by(), size_column("bytes"), string_column("source_memory"), {"value"}, {"graph_node"}}};
 }
 
@@ -97,23 +127,36 @@ Type graph_type(std::string source) {
 }
 
 Type synchronization_type(std::string source) {
-  return {std::move(source), "synchronization", Shape::span, {role::wait},
+  return {std::move(source),
+          "synchronization",
+          Shape::span,
+          {role::wait},
           {launched_by(), link_column("event", link_kind::event, LinkEnd::effect), {"event_use"}}};
 }
 
 Type event_record_type(std::string source) {
-  return {std::move(source), "event record", Shape::instant, {},
+  return {std::move(source),
+          "event record",
+          Shape::instant,
+          {},
           {launched_by(), link_column("event", link_kind::event, LinkEnd::cause), {"event_use"}}};
 }
 
 Type page_fault_type(std::string source, bool on_device) {
-  return {std::move(source), on_device ? "device page fault" : "host page fault",
-          on_device ? Shape::span : Shape::instant, {role::page_fault}, {{"address"}, {"faults"}}};
+  return {std::move(source),
+          on_device ? "device page fault" : "host page fault",
+          on_device ? Shape::span : Shape::instant,
+          {role::page_fault},
+          {{"address"}, {"faults"}}};
 }
 
-bool is_launch_call(const Type& type) { return type.link_column(link_kind::launch, LinkEnd::cause).has_value(); }
+bool is_launch_call(const Type& type) {
+  return type.link_column(link_kind::launch, LinkEnd::cause).has_value();
+}
 
-bool is_device_work(const Type& type) { return type.has(role::kernel) || type.has(role::copy) || type.has(role::fill); }
+bool is_device_work(const Type& type) {
+  return type.has(role::kernel) || type.has(role::copy) || type.has(role::fill);
+}
 
 std::pair<std::string, std::string> parse_range_and_domain(std::string_view text) {
   std::vector<std::string> parts = split_escaped(text, '@');
@@ -134,7 +177,8 @@ std::string_view api_name(std::string_view versioned) {
   constexpr size_t suffix_size = 6;
   if (versioned.size() <= suffix_size) return versioned;
   const std::string_view suffix = versioned.substr(versioned.size() - suffix_size);
-  const bool is_version = suffix.starts_with("_v") && suffix.find_first_not_of("0123456789", 2) == std::string::npos;
+  const bool is_version =
+      suffix.starts_with("_v") && suffix.find_first_not_of("0123456789", 2) == std::string::npos;
   return is_version ? versioned.substr(0, versioned.size() - suffix_size) : versioned;
 }
 

@@ -43,7 +43,9 @@ struct AnnotationValues {
 
   static constexpr uint64_t has_color = uint64_t{1} << 32;
 
-  std::array<uint64_t, 7> columns() const { return {category, category_name, color, payload_kind, payload, fields, last}; }
+  std::array<uint64_t, 7> columns() const {
+    return {category, category_name, color, payload_kind, payload, fields, last};
+  }
 };
 enum class PayloadKind : uint8_t { none, natural, integer, real };
 

@@ -43,8 +43,9 @@ TraceFile::TraceFile(std::string path, Fd fd, Catalog& catalog)
     open_by_walk(blocks, counts);
   }
   if (segments_.empty()) {
-    throw Error(text("{} is cut or damaged before its first block, after {} bytes. If it is a copy, copy it again.",
-                     context_.path, size_));
+    throw Error(
+        text("{} is cut or damaged before its first block, after {} bytes. If it is a copy, copy it again.",
+             context_.path, size_));
   }
   for (const Segment& segment : segments_) time_.include(segment.time);
   if (!finished_) recover_open_spans(blocks, counts);
@@ -102,7 +103,8 @@ void TraceFile::open_by_walk(BlockReader& blocks, Counts& counts) {
     }
     segments_.back().end = block.end();
     segments_.back().time.include(header.time);
-    if (header.kind == BlockKind::definitions) attempt(block, [&] { load_definitions(blocks.payload(block)); });
+    if (header.kind == BlockKind::definitions)
+      attempt(block, [&] { load_definitions(blocks.payload(block)); });
     if (header.kind == BlockKind::summary) attempt(block, [&] { blocks.payload(block); });
     if (header.kind == BlockKind::events) counts[TypeId{header.type}] += header.count;
   });
@@ -111,7 +113,8 @@ void TraceFile::open_by_walk(BlockReader& blocks, Counts& counts) {
 // A track may name one whose definition is damaged. That one stays blank.
 TrackId TraceFile::track_in_run(TrackId id) {
   if (id == TrackId::none) return id;
-  const auto [found, added] = context_.tracks.try_emplace(id, TrackId{static_cast<uint32_t>(catalog_.tracks.size())});
+  const auto [found, added] =
+      context_.tracks.try_emplace(id, TrackId{static_cast<uint32_t>(catalog_.tracks.size())});
   if (added) catalog_.tracks.emplace_back();
   return found->second;
 }
@@ -125,7 +128,8 @@ void TraceFile::load_definitions(std::string_view payload) {
     unknown_ += type.roles.size() - static_cast<size_t>(std::ranges::count_if(type.roles, role::is_known));
     std::string key;
     put_type(key, TypeId{}, type);
-    const auto [found, added] = catalog_.type_ids.try_emplace(key, TypeId{static_cast<uint32_t>(catalog_.types.size())});
+    const auto [found, added] =
+        catalog_.type_ids.try_emplace(key, TypeId{static_cast<uint32_t>(catalog_.types.size())});
     if (added) {
       catalog_.types.push_back(std::move(type));
       catalog_.event_counts.push_back(0);
@@ -188,7 +192,9 @@ void TraceFile::forget_closed(Batch& batch, TypeId type, OpenSpans& open) const 
   for (const Event& event : batch.events()) closed.emplace(event.track, event.start);
   for (auto& [track, spans] : open) {
     const TrackId in_run = context_.track(number(track));
-    std::erase_if(spans, [&](const OpenSpan& span) { return span.type == type && closed.contains({in_run, span.start}); });
+    std::erase_if(spans, [&](const OpenSpan& span) {
+      return span.type == type && closed.contains({in_run, span.start});
+    });
   }
 }
 
@@ -221,7 +227,8 @@ void TraceFile::recover_open_spans(BlockReader& blocks, Counts& counts) {
       const Type& type = catalog_.types[number(context_.types[span.type])];
       EventBuffer& buffer = buffers.try_emplace(span.type, type).first->second;
       span.values.resize(type.columns.size());
-      buffer.add({track, span.start, std::max(span.start, time_.end), span.name, unfinished}, span.values.data());
+      buffer.add({track, span.start, std::max(span.start, time_.end), span.name, unfinished},
+                 span.values.data());
       if (buffer.size() == max_block_events) seal(span.type, buffer);
     }
   }

@@ -100,7 +100,8 @@ void Writer::write_definitions() {
     summary_.definitions.push_back(emit({.kind = BlockKind::definitions}, definitions_));
     definitions_.clear();
   }
-  for (std::string names; !(names = names_.take_unwritten()).empty();) emit({.kind = BlockKind::names}, names);
+  for (std::string names; !(names = names_.take_unwritten()).empty();)
+    emit({.kind = BlockKind::names}, names);
 }
 
 Interval Writer::on_trace_clock(const TrackSummary& summary) const {

@@ -62,12 +62,13 @@ class Writer {
     EventBuffer& buffer = types_[number(type)].buffer;
     buffer.add(event, values);
     ++segment_events_;
-    if (buffer.size() == max_block_events) [[unlikely]] write_events(type);
+    if (buffer.size() == max_block_events) [[unlikely]]
+      write_events(type);
   }
   void add(TypeId type, const Event& event, std::initializer_list<uint64_t> values = {});
 
-  // The same for a run of events of a type with one column. `fill` takes an EventBuffer::Room, and returns how
-  // many it put there. It must not add other events meanwhile.
+  // The same for a run of events of a type with one column. `fill` takes an EventBuffer::Room, and returns
+  // how many it put there. It must not add other events meanwhile.
   template <class Fill>
   size_t add_in_place(TypeId type, TrackId track, const Fill& fill) {
     EventBuffer& buffer = types_[number(type)].buffer;

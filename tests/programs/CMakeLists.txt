@@ -28,7 +28,8 @@ target_link_options(ending_asan PRIVATE -fsanitize=address)
 add_library(plugin MODULE plugin.c)
 set_target_properties(plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-programs/plugins)
 add_executable(lookups lookups.c)
-target_link_options(lookups PRIVATE LINKER:--enable-new-dtags "LINKER:-rpath,$ORIGIN/plugins")
+target_link_options(lookups PRIVATE LINKER:--enable-new-dtags)
+set_target_properties(lookups PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/plugins")
 
 add_library(slow_disk MODULE slow_disk.c)
 

@@ -79,7 +79,8 @@ static void every_way(void) {
     if (pid == 0) exec_by(ways[i]);
     reap(pid);
   }
-  CHECK(posix_spawn(&pid, self, NULL, NULL, (char*[]){self, "child", "posix_spawn", NULL}, no_variables) == 0);
+  CHECK(posix_spawn(&pid, self, NULL, NULL, (char*[]){self, "child", "posix_spawn", NULL}, no_variables) ==
+        0);
   reap(pid);
   CHECK(posix_spawnp(&pid, self, NULL, NULL, (char*[]){self, "child", "posix_spawnp", NULL}, environ) == 0);
   reap(pid);

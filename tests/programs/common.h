@@ -9,12 +9,12 @@
 #include <timeloom/annotate.h>
 #include <unistd.h>
 
-#define CHECK(condition)                                                   \
-  do {                                                                     \
-    if (!(condition)) {                                                    \
+#define CHECK(condition)                                                      \
+  do {                                                                        \
+    if (!(condition)) {                                                       \
       fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition); \
-      _exit(99);                                                           \
-    }                                                                      \
+      _exit(99);                                                              \
+    }                                                                         \
   } while (0)
 
 struct scenario {

@@ -103,7 +103,16 @@ static void deep(void) {
 
 int main(int argc, char** argv) {
   (void)argc;
-  static const struct scenario all[] = {{"return", by_return}, {"kill", by_kill}, {"fault", by_fault}, {"abort", by_abort},
-      {"_exit", by_quick_exit}, {"stages", in_stages}, {"hang", hanging}, {"deadlock", deadlock}, {"noisy", noisy}, {"deep", deep}, {0}};
+  static const struct scenario all[] = {{"return", by_return},
+                                        {"kill", by_kill},
+                                        {"fault", by_fault},
+                                        {"abort", by_abort},
+                                        {"_exit", by_quick_exit},
+                                        {"stages", in_stages},
+                                        {"hang", hanging},
+                                        {"deadlock", deadlock},
+                                        {"noisy", noisy},
+                                        {"deep", deep},
+                                        {0}};
   return run_scenario(argv, all);
 }

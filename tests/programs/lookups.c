@@ -16,8 +16,19 @@ int main(void) {
   void* plugin = dlopen("libplugin.so", RTLD_NOW);
   CHECK(plugin != NULL);
   printf("%d\n", ((int (*)(void))dlsym(plugin, "plugin_answer"))());
-  const char* names[] = {"no_such_symbol", "plugin_answer", "read", "pthread_cond_wait", "pthread_cond_clockwait", "execveat",
-                         "InitializeInjectionNvtx2", "nvtxRangePushA", "glFinish", "MPI_Init", "__cxa_throw", "_Znwm", "_Unwind_Resume"};
+  const char* names[] = {"no_such_symbol",
+                         "plugin_answer",
+                         "read",
+                         "pthread_cond_wait",
+                         "pthread_cond_clockwait",
+                         "execveat",
+                         "InitializeInjectionNvtx2",
+                         "nvtxRangePushA",
+                         "glFinish",
+                         "MPI_Init",
+                         "__cxa_throw",
+                         "_Znwm",
+                         "_Unwind_Resume"};
   for (size_t i = 0; i < sizeof names / sizeof *names; ++i) {
     look_up("handle", plugin, names[i]);
     look_up("default", RTLD_DEFAULT, names[i]);

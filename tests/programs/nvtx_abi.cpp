@@ -5,13 +5,16 @@
 
 namespace timeloom::nvtx {
 
-#define SAME_FIELD(Ours, ours, Theirs, theirs) \
-  static_assert(offsetof(Ours, ours) == offsetof(Theirs, theirs) && sizeof(Ours::ours) == sizeof(Theirs::theirs))
+#define SAME_FIELD(Ours, ours, Theirs, theirs)                      \
+  static_assert(offsetof(Ours, ours) == offsetof(Theirs, theirs) && \
+                sizeof(Ours::ours) == sizeof(Theirs::theirs))
 #define SAME_VALUE(ours, theirs) static_assert(static_cast<int64_t>(ours) == static_cast<int64_t>(theirs))
 
 // NOLINTBEGIN(bugprone-sizeof-expression): the sizes of pointers are meant
-static_assert(sizeof(Attributes) == sizeof(nvtxEventAttributes_t) && sizeof(PayloadData) == sizeof(nvtxPayloadData_t) &&
-              sizeof(SchemaEntry) == sizeof(nvtxPayloadSchemaEntry_t) && sizeof(EnumEntry) == sizeof(nvtxPayloadEnum_t));
+static_assert(sizeof(Attributes) == sizeof(nvtxEventAttributes_t) &&
+              sizeof(PayloadData) == sizeof(nvtxPayloadData_t) &&
+              sizeof(SchemaEntry) == sizeof(nvtxPayloadSchemaEntry_t) &&
+              sizeof(EnumEntry) == sizeof(nvtxPayloadEnum_t));
 SAME_FIELD(Attributes, category, nvtxEventAttributes_t, category);
 SAME_FIELD(Attributes, color_type, nvtxEventAttributes_t, colorType);
 SAME_FIELD(Attributes, color, nvtxEventAttributes_t, color);

@@ -67,10 +67,10 @@ static void attributes(void) {
   nvtxRangePop();
   nvtxMarkA("plain mark");
   nvtxMarkW(L"wide mark");
-#define MARK(kind, member, value)                  \
-  all = named(#member);                            \
-  all.payloadType = NVTX_PAYLOAD_TYPE_##kind;      \
-  all.payload.member = (value);                    \
+#define MARK(kind, member, value)             \
+  all = named(#member);                       \
+  all.payloadType = NVTX_PAYLOAD_TYPE_##kind; \
+  all.payload.member = (value);               \
   nvtxMarkEx(&all)
   MARK(UNSIGNED_INT64, ullValue, UINT64_MAX);
   MARK(INT64, llValue, -5000000000);
@@ -83,8 +83,12 @@ static void attributes(void) {
 static void schemas(void) {
   nvtxDomainHandle_t domain = nvtxDomainCreateA("comm");
   const nvtxPayloadEnum_t operations[] = {{"Sum", 0, 0}, {"Max", 2, 0}};
-  const nvtxPayloadEnumAttr_t operation_type = {.fieldMask = NVTX_PAYLOAD_ENUM_ATTR_FIELD_ENTRIES | NVTX_PAYLOAD_ENUM_ATTR_FIELD_NUM_ENTRIES | NVTX_PAYLOAD_ENUM_ATTR_FIELD_SIZE,
-                                                .entries = operations, .numEntries = 2, .sizeOfEnum = 4};
+  const nvtxPayloadEnumAttr_t operation_type = {.fieldMask = NVTX_PAYLOAD_ENUM_ATTR_FIELD_ENTRIES |
+                                                             NVTX_PAYLOAD_ENUM_ATTR_FIELD_NUM_ENTRIES |
+                                                             NVTX_PAYLOAD_ENUM_ATTR_FIELD_SIZE,
+                                                .entries = operations,
+                                                .numEntries = 2,
+                                                .sizeOfEnum = 4};
   struct {
     int8_t rank;
     size_t bytes;
@@ -100,8 +104,12 @@ static void schemas(void) {
       {NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_FIXED_SIZE, NVTX_PAYLOAD_ENTRY_TYPE_FLOAT, "weights", NULL, 2},
       {0, NVTX_PAYLOAD_ENTRY_TYPE_CSTRING, "label"},
       {NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE, NVTX_PAYLOAD_ENTRY_TYPE_CSTRING, "message"}};
-  nvtxPayloadSchemaAttr_t schema = {.fieldMask = NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE | NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES | NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES,
-                                    .type = NVTX_PAYLOAD_SCHEMA_TYPE_STATIC, .entries = entries, .numEntries = 6};
+  nvtxPayloadSchemaAttr_t schema = {.fieldMask = NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE |
+                                                 NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES |
+                                                 NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES,
+                                    .type = NVTX_PAYLOAD_SCHEMA_TYPE_STATIC,
+                                    .entries = entries,
+                                    .numEntries = 6};
   const nvtxPayloadData_t whole = {nvtxPayloadSchemaRegister(domain, &schema), sizeof data, &data};
   schema.numEntries = 2;
   const nvtxPayloadData_t start[] = {{nvtxPayloadSchemaRegister(domain, &schema), sizeof data, &data}};
@@ -143,6 +151,8 @@ static void steps(void) {
 
 int main(int argc, char** argv) {
   (void)argc;
-  static const struct scenario all[] = {{"nesting", nesting}, {"start-end", start_end}, {"attributes", attributes}, {"schemas", schemas}, {"steps", steps}, {0}};
+  static const struct scenario all[] = {{"nesting", nesting},       {"start-end", start_end},
+                                        {"attributes", attributes}, {"schemas", schemas},
+                                        {"steps", steps},           {0}};
   return run_scenario(argv, all);
 }

@@ -63,11 +63,13 @@ static void contended(void) {
   while (stage < 4) sleep_ms(1);
   clockid_t clock;
   pthread_getcpuclockid(thread, &clock);
-  for (struct timespec used = {0}; used.tv_sec == 0 && used.tv_nsec < 30000000; sleep_ms(1)) clock_gettime(clock, &used);
+  for (struct timespec used = {0}; used.tv_sec == 0 && used.tv_nsec < 30000000; sleep_ms(1))
+    clock_gettime(clock, &used);
   pthread_spin_unlock(&spin);
   pthread_barrier_wait(&barrier);
   pthread_join(thread, NULL);
-  printf("%p %p %p %p %p %p\n", (void*)&mutex, (void*)&rwlock, (void*)&semaphore, (void*)&condition, (void*)&spin, (void*)&barrier);
+  printf("%p %p %p %p %p %p\n", (void*)&mutex, (void*)&rwlock, (void*)&semaphore, (void*)&condition,
+         (void*)&spin, (void*)&barrier);
 }
 
 static void uncontended(void) {
@@ -110,6 +112,7 @@ static void input_and_output(void) {
 
 int main(int argc, char** argv) {
   (void)argc;
-  static const struct scenario all[] = {{"contended", contended}, {"uncontended", uncontended}, {"io", input_and_output}, {0}};
+  static const struct scenario all[] = {
+      {"contended", contended}, {"uncontended", uncontended}, {"io", input_and_output}, {0}};
   return run_scenario(argv, all);
 }

@@ -76,7 +76,8 @@ static void suspending(void) {
 
 int main(int argc, char** argv) {
   (void)argc;
-  static const struct scenario all[] = {{"forking", forking}, {"ticking", ticking}, {"stubborn", stubborn}, {"daemon", daemonising},
+  static const struct scenario all[] = {{"forking", forking},       {"ticking", ticking},
+                                        {"stubborn", stubborn},     {"daemon", daemonising},
                                         {"suspending", suspending}, {0}};
   return run_scenario(argv, all);
 }

@@ -110,7 +110,12 @@ static void without_descriptors(void) {
 
 int main(int argc, char** argv) {
   (void)argc;
-  static const struct scenario all[] = {{"many", many}, {"at-once", at_once}, {"forking", forking}, {"allocating", allocating},
-                                        {"destructors", destructors}, {"no-descriptors", without_descriptors}, {0}};
+  static const struct scenario all[] = {{"many", many},
+                                        {"at-once", at_once},
+                                        {"forking", forking},
+                                        {"allocating", allocating},
+                                        {"destructors", destructors},
+                                        {"no-descriptors", without_descriptors},
+                                        {0}};
   return run_scenario(argv, all);
 }

@@ -103,7 +103,8 @@ static void cancelled(void) {
 /* A condition of before glibc 2.3.2 is one pointer, and the new functions would write past it. */
 int old_wait(void** condition, pthread_mutex_t* lock);
 int old_signal(void** condition);
-__asm__(".symver old_wait, pthread_cond_wait@GLIBC_2.2.5\n.symver old_signal, pthread_cond_signal@GLIBC_2.2.5");
+__asm__(
+    ".symver old_wait, pthread_cond_wait@GLIBC_2.2.5\n.symver old_signal, pthread_cond_signal@GLIBC_2.2.5");
 static void* old_condition[8];
 
 static void* wait_the_old_way(void* unused) {
@@ -210,8 +211,16 @@ static void descriptors(void) {
 int main(int argc, char** argv) {
   (void)argc;
   CHECK(pipe(pipe_ends) == 0);
-  static const struct scenario all[] = {{"errno", errors}, {"eintr", interrupted}, {"cancel", cancelled}, {"old-conditions", old_conditions},
-      {"small-stack", small_stack}, {"handlers", in_handlers}, {"signal-stack", on_small_signal_stack}, {"longjmp", jumping},
-      {"move", moving}, {"descriptors", descriptors}, {0}};
+  static const struct scenario all[] = {{"errno", errors},
+                                        {"eintr", interrupted},
+                                        {"cancel", cancelled},
+                                        {"old-conditions", old_conditions},
+                                        {"small-stack", small_stack},
+                                        {"handlers", in_handlers},
+                                        {"signal-stack", on_small_signal_stack},
+                                        {"longjmp", jumping},
+                                        {"move", moving},
+                                        {"descriptors", descriptors},
+                                        {0}};
   return run_scenario(argv, all);
 }

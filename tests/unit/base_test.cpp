@@ -50,7 +50,8 @@ TEST(Text, AnyBytesBecomePrintableAndStayThatWay) {
     for (char& c : raw) c = static_cast<char>(random() % 2 == 0 ? random() : 0x80 + random() % 0x70);
     const std::string shown = printable(raw);
     ASSERT_EQ(printable(shown), shown);
-    ASSERT_TRUE(std::ranges::none_of(shown + json_string(raw), [](unsigned char c) { return c < 0x20 || c == 0x7f; }));
+    ASSERT_TRUE(std::ranges::none_of(shown + json_string(raw),
+                                     [](unsigned char c) { return c < 0x20 || c == 0x7f; }));
     ASSERT_LE(display_width(cut_to_width(shown, 5)), 5U);
     parse_time(raw, 1);
   }

@@ -107,10 +107,20 @@ TEST(ClockMap, FollowsOffsetAndDriftAndNeverRunsBackwards) {
 
 TEST(Secrets, ValuesOfSecretOptionsAreMasked) {
   const std::vector<std::vector<std::string>> commands = {
-      {"app", "--token=MARKER"}, {"app", "--api-key", "MARKER"}, {"app", "--HF_TOKEN=a MARKER"}, {"env", "AWS_SECRET_ACCESS_KEY=MARKER", "app"},
-      {"app", "-password", "MARKER"}, {"app", "wandb.apiKey=MARKER"}, {"app", "--db.password", "MARKER"}, {"app", "--db=postgres://me:MARKER@host/db"},
-      {"sh", "-c", "cd x && app --token='a MARKER' -v"}, {"sh", "-c", "app --auth MARKER"}, {"curl", "-H", "Authorization: Bearer MARKER"},
-      {"sh", "-c", "curl -H 'Authorization: Bearer MARKER' x"}, {"app", R"(--config={"token": "MARKER"})"}, {"sh", "-c", "TOKEN=MARKER app"}};
+      {"app", "--token=MARKER"},
+      {"app", "--api-key", "MARKER"},
+      {"app", "--HF_TOKEN=a MARKER"},
+      {"env", "AWS_SECRET_ACCESS_KEY=MARKER", "app"},
+      {"app", "-password", "MARKER"},
+      {"app", "wandb.apiKey=MARKER"},
+      {"app", "--db.password", "MARKER"},
+      {"app", "--db=postgres://me:MARKER@host/db"},
+      {"sh", "-c", "cd x && app --token='a MARKER' -v"},
+      {"sh", "-c", "app --auth MARKER"},
+      {"curl", "-H", "Authorization: Bearer MARKER"},
+      {"sh", "-c", "curl -H 'Authorization: Bearer MARKER' x"},
+      {"app", R"(--config={"token": "MARKER"})"},
+      {"sh", "-c", "TOKEN=MARKER app"}};
   for (const auto& command : commands) {
     const std::string shown = shareable_command(command);
     EXPECT_EQ(shown.find("MARKER"), std::string::npos) << shown;
@@ -119,7 +129,8 @@ TEST(Secrets, ValuesOfSecretOptionsAreMasked) {
 }
 
 TEST(Secrets, OtherValuesStay) {
-  EXPECT_EQ(shareable_command({"app", "--max-tokens=5", "--tokenizer", "t5", "--author=me", "--use-auth", "--n", "it's", "https://host/a@b"}),
+  EXPECT_EQ(shareable_command({"app", "--max-tokens=5", "--tokenizer", "t5", "--author=me", "--use-auth",
+                               "--n", "it's", "https://host/a@b"}),
             "app --max-tokens=5 --tokenizer t5 --author=me --use-auth --n 'it'\\''s' https://host/a@b");
   EXPECT_EQ(shareable_command({"sh", "-c", "app --token=x --steps 5"}), "sh -c 'app --token=*** --steps 5'");
 }

@@ -21,8 +21,10 @@ TEST(File, EventsInAnyOrderOnManyTracksComeBackExactly) {
       const TrackId thread = threads[random() % threads.size()];
       const Nanos start = static_cast<Nanos>(random()) >> (4 + random() % 60);
       const Nanos end = start + static_cast<Nanos>(random() >> (5 + random() % 59));
-      expected.push_back({file.writer.track(thread).name, start, end, std::to_string(random() % 1000), static_cast<uint8_t>(random() % 50 == 0 ? unfinished : 0)});
-      file.writer.add(type, {thread, start, end, file.writer.intern(expected.back().name), expected.back().flags}, {0});
+      expected.push_back({file.writer.track(thread).name, start, end, std::to_string(random() % 1000),
+                          static_cast<uint8_t>(random() % 50 == 0 ? unfinished : 0)});
+      file.writer.add(
+          type, {thread, start, end, file.writer.intern(expected.back().name), expected.back().flags}, {0});
       if (file.writer.segment_is_full()) file.writer.end_segment();
     }
     file.writer.finish();
@@ -38,13 +40,23 @@ TEST(File, EveryKindOfColumnAndShapeComesBack) {
   Written file;
   Writer& writer = file.writer;
   const TrackId thread = file.add_thread("main");
-  const Type declared = {"made up", "row", Shape::row, {role::wait, role::call},
-                         {{"natural", ColumnKind::natural, "B", {{"message", LinkScope::run, LinkEnd::effect}}}, {"integer", ColumnKind::integer},
-                          {"real", ColumnKind::real}, {"string", ColumnKind::string}, {"stack", ColumnKind::stack}, {"track", ColumnKind::track}}};
+  const Type declared = {
+      "made up",
+      "row",
+      Shape::row,
+      {role::wait, role::call},
+      {{"natural", ColumnKind::natural, "B", {{"message", LinkScope::run, LinkEnd::effect}}},
+       {"integer", ColumnKind::integer},
+       {"real", ColumnKind::real},
+       {"string", ColumnKind::string},
+       {"stack", ColumnKind::stack},
+       {"track", ColumnKind::track}}};
   const StackId root = writer.intern(Frame{.function = writer.intern("main")});
-  const StackId leaf = writer.intern(Frame{root, writer.intern("solve"), writer.intern("app"), writer.intern("solve.c"), 12, 0x4000});
+  const StackId leaf = writer.intern(
+      Frame{root, writer.intern("solve"), writer.intern("app"), writer.intern("solve.c"), 12, 0x4000});
   writer.add(writer.declare(declared), {thread},
-             {UINT64_MAX, static_cast<uint64_t>(-5), std::bit_cast<uint64_t>(0.1), number(writer.intern("text")), number(leaf), number(thread)});
+             {UINT64_MAX, static_cast<uint64_t>(-5), std::bit_cast<uint64_t>(0.1),
+              number(writer.intern("text")), number(leaf), number(thread)});
   writer.finish();
 
   trace::Run run = open_bytes(file.bytes);
@@ -70,7 +82,8 @@ TEST(File, ADevicesTimesAreMappedFromItsOwnClock) {
   Written file;
   Writer& writer = file.writer;
   const TrackId device = writer.add_track({track_kind::device});
-  const TrackId queue = writer.add_track({.kind = track_kind::queue, .name = "queue", .parent = device, .clock = device});
+  const TrackId queue =
+      writer.add_track({.kind = track_kind::queue, .name = "queue", .parent = device, .clock = device});
   writer.add_clock_pair(device, {1'000'000, 0});
   writer.add_clock_pair(device, {1'002'000, 1000});
   writer.end_segment();
@@ -99,7 +112,9 @@ TEST(File, WithNoEndItsOpenSpansAreUnfinishedUnlessTheyWereWrittenSince) {
   writer.add(type, {busy, 130, 250, writer.intern("inner")}, {1});
   writer.flush();
   trace::Run run = open_bytes(file.bytes);
-  EXPECT_EQ(read_all(run), (std::vector<Seen>{{"busy", 120, 250, "outer", unfinished}, {"busy", 130, 250, "inner", 0}, {"idle", 10, 250, "waiting", unfinished}}));
+  EXPECT_EQ(read_all(run), (std::vector<Seen>{{"busy", 120, 250, "outer", unfinished},
+                                              {"busy", 130, 250, "inner", 0},
+                                              {"idle", 10, 250, "waiting", unfinished}}));
   EXPECT_EQ(file_diagnostics(run).at(0).name, "file_unfinished");
 }
 
@@ -121,7 +136,8 @@ TEST(File, TheIndexLeadsToTheSummariesOfAWindow) {
     expected.longest = std::max(expected.longest, event.end - event.start);
   }
   const TrackSummary& first = found[0].tracks.at(0);
-  EXPECT_EQ(std::tie(first.count, first.busy, first.longest), std::tie(expected.count, expected.busy, expected.longest));
+  EXPECT_EQ(std::tie(first.count, first.busy, first.longest),
+            std::tie(expected.count, expected.busy, expected.longest));
 }
 
 TEST(File, WhatALaterVersionAddsIsSkippedAndCounted) {
@@ -150,7 +166,8 @@ TEST(Run, FilesShareOneClock) {
   add_bytes(run, rank("a", "boot", 5000, 9'000'000));
   add_bytes(run, rank("b", "boot", 4000, 8'999'990));
   add_bytes(run, rank("c", "another", 1, 9'000'500));
-  EXPECT_EQ(read_all(run), (std::vector<Seen>{{"a", 1001, 1002, "", 0}, {"b", 1, 2, "", 0}, {"c", 1501, 1502, "", 0}}));
+  EXPECT_EQ(read_all(run),
+            (std::vector<Seen>{{"a", 1001, 1002, "", 0}, {"b", 1, 2, "", 0}, {"c", 1501, 1502, "", 0}}));
   EXPECT_EQ(run.types().size(), 1U);
 }
 

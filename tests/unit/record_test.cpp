@@ -19,7 +19,9 @@ TEST(TickLine, FollowsADriftingClockAndNeverChangesThePast) {
     const double nanos = static_cast<double>(ticks) / 2.6;
     return static_cast<Nanos>(nanos + std::max(nanos - 50e9, 0.0) * 3e-4);
   };
-  const auto reading = [&](uint64_t ticks) { return ClockReading{ticks, truth(ticks) + static_cast<Nanos>(random() % 40)}; };
+  const auto reading = [&](uint64_t ticks) {
+    return ClockReading{ticks, truth(ticks) + static_cast<Nanos>(random() % 40)};
+  };
   uint64_t now = 780'000;
   TickLine line(reading(0), reading(now));
   std::vector<std::pair<uint64_t, Nanos>> converted;
@@ -50,8 +52,10 @@ TEST(Capture, DurationCountsFromTheEndOfTheDelay) {
 }
 
 TEST(Capture, AWindowClosesWhenAllThatEnteredHaveLeft) {
-  Capture capture({.delay = 5, .trigger = CaptureOptions::Trigger::nvtx, .max_windows = 2, .shuts_down = false});
-  for (const Nanos time : {1, -2, 10, 12, -14, -20, 30, -40, 50, -60}) time > 0 ? capture.enter(time) : capture.leave(-time);
+  Capture capture(
+      {.delay = 5, .trigger = CaptureOptions::Trigger::nvtx, .max_windows = 2, .shuts_down = false});
+  for (const Nanos time : {1, -2, 10, 12, -14, -20, 30, -40, 50, -60})
+    time > 0 ? capture.enter(time) : capture.leave(-time);
   EXPECT_EQ(windows_of(capture), (std::vector<Interval>{{10, 20}, {30, 40}}));
   EXPECT_EQ(capture.end(), 40);
   EXPECT_FALSE(capture.shuts_down());

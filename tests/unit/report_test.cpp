@@ -18,7 +18,8 @@ void expect_exact(const Statistics& found, std::vector<uint64_t> values) {
   const auto at = [&](double fraction) {
     const double place = fraction * (count - 1);
     const auto low = static_cast<double>(values[static_cast<size_t>(place)]);
-    return low + (static_cast<double>(values[static_cast<size_t>(std::ceil(place))]) - low) * (place - std::floor(place));
+    return low + (static_cast<double>(values[static_cast<size_t>(std::ceil(place))]) - low) *
+                     (place - std::floor(place));
   };
   const uint64_t total = std::accumulate(values.begin(), values.end(), uint64_t{0});
   long double squares = 0;
@@ -39,7 +40,8 @@ TEST(Distributions, AreExactWhateverTheMemoryAllowed) {
       values.resize(1 + random() % (random() % 2 == 0 ? 6 : 9000));
       const uint64_t base = random() % 3 == 0 ? uint64_t{1} << 40 : 0;
       const uint64_t spread = uint64_t{1} << random() % 40;
-      for (uint64_t& value : values) value = base + (random() % spread >> (round % 2 == 0 ? random() % 20 : 0));
+      for (uint64_t& value : values)
+        value = base + (random() % spread >> (round % 2 == 0 ? random() % 20 : 0));
     }
     Distributions distributions({0, 95, 100}, round % 3 == 0 ? 64 : size_t{1} << 20);
     int passes = 0;
@@ -74,7 +76,8 @@ TEST(Filters, AreParsed) {
   EXPECT_EQ(parse_time_filter("1ms/"), (trace::Interval{1'000'000, trace::time_limit}));
   const RangeFilter filter = parse_range_filter("train/step\\@1@torch/12");
   EXPECT_EQ(std::tie(filter.name, filter.domain, filter.instance), std::tuple("train/step@1", "torch", 12U));
-  for (const char* wrong : {"5", "2/1", "a/b", "1/2/3"}) EXPECT_THROW(parse_time_filter(wrong), Error) << wrong;
+  for (const char* wrong : {"5", "2/1", "a/b", "1/2/3"})
+    EXPECT_THROW(parse_time_filter(wrong), Error) << wrong;
 }
 
 // The sweep is checked against painting each nanosecond.
@@ -84,7 +87,9 @@ TEST(GpuTime, AgreesWithCountingEveryNanosecond) {
     test::Written file;
     trace::Writer& writer = file.writer;
     const trace::TrackId process = writer.add_track({trace::track_kind::process});
-    const std::vector types = {writer.declare(trace::kernel_type("x", false)), writer.declare(trace::kernel_type("x", true)), writer.declare(trace::copy_type("x"))};
+    const std::vector types = {writer.declare(trace::kernel_type("x", false)),
+                               writer.declare(trace::kernel_type("x", true)),
+                               writer.declare(trace::copy_type("x"))};
     std::vector<unsigned> painted(300);
     trace::Interval span = trace::Interval::nothing();
     const std::vector<uint64_t> zeros(20);
@@ -92,13 +97,18 @@ TEST(GpuTime, AgreesWithCountingEveryNanosecond) {
       const size_t kind = random() % 3;
       const auto start = static_cast<Nanos>(random() % 250);
       const Nanos end = start + static_cast<Nanos>(random() % 50);
-      writer.add(types[kind], {writer.add_track({.kind = trace::track_kind::queue, .owner = process}), start, end}, zeros.data());
+      writer.add(types[kind],
+                 {writer.add_track({.kind = trace::track_kind::queue, .owner = process}), start, end},
+                 zeros.data());
       for (Nanos time = start; time < end; ++time) painted[static_cast<size_t>(time)] |= 1U << kind;
       span.include({start, end});
     }
     writer.finish();
-    const auto count = [&](unsigned mask, unsigned wanted) { return std::ranges::count_if(painted, [=](unsigned bits) { return (bits & mask) == wanted; }); };
-    const std::vector<int64_t> expected = {span.end - span.start, count(1, 1), count(3, 2), count(7, 4), span.end - span.start - (300 - count(7, 0))};
+    const auto count = [&](unsigned mask, unsigned wanted) {
+      return std::ranges::count_if(painted, [=](unsigned bits) { return (bits & mask) == wanted; });
+    };
+    const std::vector<int64_t> expected = {span.end - span.start, count(1, 1), count(3, 2), count(7, 4),
+                                           span.end - span.start - (300 - count(7, 0))};
 
     trace::Run run = test::open_bytes(file.bytes);
     const Report& report = *parse_request("gpu_time_sum").report;
@@ -109,7 +119,8 @@ TEST(GpuTime, AgreesWithCountingEveryNanosecond) {
     report.make(query).rows([&](const Row& row) {
       for (size_t i = 2; i < 7; ++i) found.push_back(std::get<int64_t>(row[i].value()));
       if (count(2, 2) == 0) return;
-      EXPECT_DOUBLE_EQ(std::get<double>(row[7].value()), 100.0 * static_cast<double>(count(3, 3)) / static_cast<double>(count(2, 2)));
+      EXPECT_DOUBLE_EQ(std::get<double>(row[7].value()),
+                       100.0 * static_cast<double>(count(3, 3)) / static_cast<double>(count(2, 2)));
     });
     ASSERT_EQ(found, expected) << round;
   }

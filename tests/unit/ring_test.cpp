@@ -34,7 +34,8 @@ TEST(Ring, RecordsOfAnySizeArriveWholeAndInOrderBetweenThreads) {
   std::thread producer([&ring] {
     std::mt19937_64 random(1);
     for (uint64_t value = 0; value < count; ++value) {
-      for (const auto size = static_cast<uint32_t>(1 + random() % 40); !ring.write(size, value);) std::this_thread::yield();
+      for (const auto size = static_cast<uint32_t>(1 + random() % 40); !ring.write(size, value);)
+        std::this_thread::yield();
     }
   });
   uint64_t next = 0;
@@ -78,7 +79,8 @@ TEST(Ring, TheReaderStaysInsideARingThatWasOverwritten) {
     ring.positions.head = round % 10 == 0 ? random() : ring.positions.tail + random() % 300;
     ring.reader.mark();
     const bool is_sound = ring.reader.drain([&](Head head, const uint64_t* words, const uint64_t* end) {
-      EXPECT_TRUE(words >= ring.words.data() && words + record_words(head) <= end && end <= ring.words.data() + ring.words.size());
+      EXPECT_TRUE(words >= ring.words.data() && words + record_words(head) <= end &&
+                  end <= ring.words.data() + ring.words.size());
       return record_words(head);
     });
     unsound += is_sound ? 0 : 1;
@@ -94,7 +96,8 @@ TEST(Waiters, AWaiterIsNeverMissedAndOtherLocksAreRarelyMistaken) {
   for (size_t i = 0; i < 200; ++i) waiters.arrive(&locks[i * 97]);
   size_t reported = 0;
   for (const uint64_t& lock : locks) reported += Waiters::has_waiter(&lock, waiters.look(&lock)) ? 1 : 0;
-  for (size_t i = 0; i < 200; ++i) ASSERT_TRUE(Waiters::has_waiter(&locks[i * 97], waiters.look(&locks[i * 97])));
+  for (size_t i = 0; i < 200; ++i)
+    ASSERT_TRUE(Waiters::has_waiter(&locks[i * 97], waiters.look(&locks[i * 97])));
   EXPECT_LT(reported, 300U);
 
   for (size_t i = 0; i < 200; ++i) waiters.leave(&locks[i * 97]);

@@ -24,7 +24,8 @@ struct Written {
       : writer([this](const std::string& more) { bytes += more; }, std::move(run), limits) {}
 
   trace::TrackId add_thread(const std::string& name) {
-    return writer.add_track({trace::track_kind::thread, name, writer.add_track({trace::track_kind::process})});
+    return writer.add_track(
+        {trace::track_kind::thread, name, writer.add_track({trace::track_kind::process})});
   }
 
   std::string bytes;
@@ -51,7 +52,8 @@ inline std::vector<Seen> read_all(trace::Run& run, trace::Interval window = {}) 
   run.scan(any_type, window, [&](trace::Batch& batch) {
     for (size_t i = 0; i < batch.type().columns.size(); ++i) batch.field(i);
     for (const trace::Event& event : batch.events()) {
-      all.push_back({run.track(event.track).name, event.start, event.end, std::string(run.names()[event.name]), event.flags});
+      all.push_back({run.track(event.track).name, event.start, event.end,
+                     std::string(run.names()[event.name]), event.flags});
     }
   });
   std::ranges::sort(all);
@@ -66,7 +68,8 @@ struct Sample {
 
   std::vector<Seen> all() const {
     std::vector<Seen> events;
-    for (const std::vector<Seen>& segment : segments) events.insert(events.end(), segment.begin(), segment.end());
+    for (const std::vector<Seen>& segment : segments)
+      events.insert(events.end(), segment.begin(), segment.end());
     std::ranges::sort(events);
     return events;
   }
@@ -85,7 +88,8 @@ inline Sample make_sample(size_t segment_count, size_t events_each) {
       const trace::TrackId thread = threads[random() % 2];
       const trace::Nanos start = std::exchange(now, now + 1 + static_cast<trace::Nanos>(random() % 5000));
       // Names come again in later segments, which must not lean on earlier ones for them.
-      events.push_back({file.writer.track(thread).name, start, now, "name " + std::to_string(random() % (5 + segment)), 0});
+      events.push_back({file.writer.track(thread).name, start, now,
+                        "name " + std::to_string(random() % (5 + segment)), 0});
       file.writer.add(type, {thread, start, now, file.writer.intern(events.back().name)}, {0});
       if (i % (events_each / 2) == 0) file.writer.checkpoint(now);
     }

@@ -9,11 +9,14 @@ namespace {
 
 constexpr uint64_t tid_mask = 0xffffff;
 
-bool is_time(std::optional<int64_t> value) { return value && *value >= -trace::time_limit && *value <= trace::time_limit; }
+bool is_time(std::optional<int64_t> value) {
+  return value && *value >= -trace::time_limit && *value <= trace::time_limit;
+}
 
 }  // namespace
 
-Export::Export(const Input& input, const Database& database, const trace::Writer::Sink& sink, trace::Attributes run)
+Export::Export(const Input& input, const Database& database, const trace::Writer::Sink& sink,
+               trace::Attributes run)
     : input_(input),
       database_(database),
       writer_(sink, std::move(run)),
@@ -21,7 +24,8 @@ Export::Export(const Input& input, const Database& database, const trace::Writer
   load_strings();
   load_names();
   Rows details = database.select("ANALYSIS_DETAILS");
-  if (details.next()) session_end_ = std::clamp<int64_t>(details.integer(details.cell("duration")), 0, trace::time_limit);
+  if (details.next())
+    session_end_ = std::clamp<int64_t>(details.integer(details.cell("duration")), 0, trace::time_limit);
 }
 
 void Export::load_strings() {
@@ -40,7 +44,8 @@ void Export::load_names() {
   const Rows::Cell thread_id = rows.cell("globalTid");
   const Rows::Cell name = rows.cell("nameId");
   const Rows::Cell priority = rows.cell("priority");
-  while (rows.next()) thread_names_[rows.natural(thread_id)] = {std::string(text_of(rows, name)), rows.exact(priority)};
+  while (rows.next())
+    thread_names_[rows.natural(thread_id)] = {std::string(text_of(rows, name)), rows.exact(priority)};
 }
 
 std::string_view Export::text_of(const Rows& rows, Rows::Cell id) {
@@ -76,7 +81,8 @@ trace::TrackId Export::thread(uint64_t global_id) {
 void Export::check(const Rows& rows, std::string_view table) {
   if (rows.failure().empty()) return;
   report({"table_damaged",
-          text("The table {} of {} cannot be read to its end: {}. Copy or export the file again.", table, input_.name, rows.failure()),
+          text("The table {} of {} cannot be read to its end: {}. Copy or export the file again.", table,
+               input_.name, rows.failure()),
           trace::all_sources});
 }
 
@@ -89,7 +95,8 @@ void Export::report_unread_tables() {
     if (!columns.cell("start") && !columns.cell("timestamp")) continue;
     const int64_t count = database_.number("SELECT count(*) FROM " + quoted_name(table));
     if (count == 0) continue;
-    report({"table_skipped", text("Rows of {}, a table that is not imported: {{count}}.", table), "", false, static_cast<uint64_t>(count)});
+    report({"table_skipped", text("Rows of {}, a table that is not imported: {{count}}.", table), "", false,
+            static_cast<uint64_t>(count)});
   }
 }
 
@@ -97,7 +104,9 @@ void Export::finish() {
   report_unread_tables();
   if (missing_strings_ > 0) {
     report({"name_missing",
-            text("Names that the table StringIds lacks, shown as {}: {{count}}. Export the file again, with all tables.", trace::SegmentNames::lost),
+            text("Names that the table StringIds lacks, shown as {}: {{count}}. Export the file again, with "
+                 "all tables.",
+                 trace::SegmentNames::lost),
             trace::all_sources, true, missing_strings_});
   }
   for (trace::Diagnostic& diagnostic : diagnostics_) {
@@ -109,8 +118,12 @@ void Export::finish() {
   writer_.finish();
 }
 
-EventTable::EventTable(Export& owner, std::string table, std::string source, std::initializer_list<const char*> required)
-    : owner_(owner), table_(std::move(table)), source_(std::move(source)), rows_(owner.database().select(table_, "LIMIT 0")) {
+EventTable::EventTable(Export& owner, std::string table, std::string source,
+                       std::initializer_list<const char*> required)
+    : owner_(owner),
+      table_(std::move(table)),
+      source_(std::move(source)),
+      rows_(owner.database().select(table_, "LIMIT 0")) {
   owner.mark_as_read(table_);
   if (!owner.database().has(table_) || !rows_.failure().empty()) return;
   const bool is_stamped = !cell("start") && cell("timestamp");
@@ -121,14 +134,17 @@ EventTable::EventTable(Export& owner, std::string table, std::string source, std
   }
   total_ = static_cast<uint64_t>(owner.database().number("SELECT count(*) FROM " + quoted_name(table_)));
   if (!missing.empty()) {
-    owner.report({"column_missing",
-                  text("Rows of {} that are left out because it has no column {}: {{count}}. Export the file again, "
-                       "with all columns.", table_, join(missing, ", ")),
-                  source_, true, total_});
+    owner.report(
+        {"column_missing",
+         text("Rows of {} that are left out because it has no column {}: {{count}}. Export the file again, "
+              "with all columns.",
+              table_, join(missing, ", ")),
+         source_, true, total_});
     return;
   }
   const std::string start = is_stamped ? "timestamp" : "start";
-  // Sorting reads the whole table before it gives a row. From a damaged one, an unsorted start is better than nothing.
+  // Sorting reads the whole table before it gives a row. From a damaged one, an unsorted start is better than
+  // nothing.
   Rows trial = owner.database().query(text("SELECT max({}) FROM {} NOT INDEXED", start, quoted_name(table_)));
   trial.next();
   const std::string order = cell("end") ? text("ORDER BY \"end\", {} DESC", start) : "ORDER BY " + start;

@@ -11,7 +11,8 @@ namespace timeloom::import::nsys {
 
 class Export {
  public:
-  Export(const Input& input, const Database& database, const trace::Writer::Sink& sink, trace::Attributes run);
+  Export(const Input& input, const Database& database, const trace::Writer::Sink& sink,
+         trace::Attributes run);
 
   const Database& database() const { return database_; }
   trace::Writer& writer() { return writer_; }
@@ -62,7 +63,8 @@ class EventTable {
  public:
   // `source` is whose reports are touched if rows are left out. `required` are the columns besides `start`
   // without which the table means nothing.
-  EventTable(Export& owner, std::string table, std::string source, std::initializer_list<const char*> required);
+  EventTable(Export& owner, std::string table, std::string source,
+             std::initializer_list<const char*> required);
   EventTable(const EventTable&) = delete;
   EventTable& operator=(const EventTable&) = delete;
 
@@ -73,7 +75,9 @@ class EventTable {
   bool next();
 
   bool has_end() const { return !rows_.is_null(end_); }
-  trace::Event event(trace::TrackId track, trace::StringId name) const { return {track, time_.start, time_.end, name}; }
+  trace::Event event(trace::TrackId track, trace::StringId name) const {
+    return {track, time_.start, time_.end, name};
+  }
 
  private:
   bool is_sound();

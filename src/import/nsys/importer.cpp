@@ -11,8 +11,14 @@
 namespace timeloom::import::nsys {
 namespace {
 
-constexpr std::array event_tables = {"CUPTI_ACTIVITY_KIND_KERNEL", "CUPTI_ACTIVITY_KIND_RUNTIME", "CUPTI_ACTIVITY_KIND_MEMCPY",
-                                     "CUPTI_ACTIVITY_KIND_MEMSET", "NVTX_EVENTS", "OSRT_API", "COMPOSITE_EVENTS", "SCHED_EVENTS"};
+constexpr std::array event_tables = {"CUPTI_ACTIVITY_KIND_KERNEL",
+                                     "CUPTI_ACTIVITY_KIND_RUNTIME",
+                                     "CUPTI_ACTIVITY_KIND_MEMCPY",
+                                     "CUPTI_ACTIVITY_KIND_MEMSET",
+                                     "NVTX_EVENTS",
+                                     "OSRT_API",
+                                     "COMPOSITE_EVENTS",
+                                     "SCHED_EVENTS"};
 
 std::string schema_version(const Database& database) {
   for (const char* table : {"META_DATA_EXPORT", "EXPORT_META_DATA"}) {
@@ -23,19 +29,26 @@ std::string schema_version(const Database& database) {
 }
 
 void require_tables(const Input& input, const Database& database, const std::string& version) {
-  const bool has_events = std::ranges::any_of(event_tables, [&](const char* table) { return database.has(table); });
+  const bool has_events =
+      std::ranges::any_of(event_tables, [&](const char* table) { return database.has(table); });
   if (!has_events && !database.has("StringIds") && version.empty()) {
-    throw Error(text("{} is a SQLite database, but not an export of Nsight Systems: it has no table StringIds, "
-                     "CUPTI_ACTIVITY_KIND_KERNEL or NVTX_EVENTS. Make one with `nsys export --type sqlite`.", input.name));
+    throw Error(
+        text("{} is a SQLite database, but not an export of Nsight Systems: it has no table StringIds, "
+             "CUPTI_ACTIVITY_KIND_KERNEL or NVTX_EVENTS. Make one with `nsys export --type sqlite`.",
+             input.name));
   }
   const Rows strings = database.select("StringIds");
   if (!strings.cell("id") || !strings.cell("value")) {
-    throw Error(text("{} lacks the table StringIds (id, value), which holds the name of every event. Export it "
-                     "again, with all tables.", input.name));
+    throw Error(
+        text("{} lacks the table StringIds (id, value), which holds the name of every event. Export it "
+             "again, with all tables.",
+             input.name));
   }
   if (!has_events) {
-    throw Error(text("{} has no table of events, such as CUPTI_ACTIVITY_KIND_KERNEL, NVTX_EVENTS or OSRT_API. "
-                     "Export it again with all tables, or check what the recording traced.", input.name));
+    throw Error(
+        text("{} has no table of events, such as CUPTI_ACTIVITY_KIND_KERNEL, NVTX_EVENTS or OSRT_API. "
+             "Export it again with all tables, or check what the recording traced.",
+             input.name));
   }
 }
 
@@ -52,7 +65,8 @@ void read_messages(Export& from) {
   constexpr const char* table = "DIAGNOSTIC_EVENT";
   from.mark_as_read(table);
   Rows rows = from.database().select(table, "WHERE severity IN (2, 3) LIMIT 1000");
-  while (rows.next()) from.report({"nsys_message", text("Nsight Systems said: {}", rows.text(rows.cell("text")))});
+  while (rows.next())
+    from.report({"nsys_message", text("Nsight Systems said: {}", rows.text(rows.cell("text")))});
 }
 
 }  // namespace
@@ -64,7 +78,8 @@ void convert(const Input& input, const trace::Writer::Sink& sink) {
   Export from(input, database, sink, describe_run(database, version));
   if (parse_integer(split(version, '.')[0]).value_or(3) > 3) {
     from.report({"schema_unknown",
-                 text("{} has schema {}, and this version knows 2.9 to 3.25. It is read as those are.", input.name, version),
+                 text("{} has schema {}, and this version knows 2.9 to 3.25. It is read as those are.",
+                      input.name, version),
                  trace::all_sources});
   }
   read_cuda(from);

@@ -29,7 +29,8 @@ class NvtxReader {
 
   // A row that names something may come after the rows that use it.
   void read_names() {
-    Rows rows = from_.database().select(table_name, text("WHERE eventType IN ({}, {}, {})", +category, +thread_name, +domain_create));
+    Rows rows = from_.database().select(
+        table_name, text("WHERE eventType IN ({}, {}, {})", +category, +thread_name, +domain_create));
     find_cells(rows);
     while (rows.next()) {
       const std::string name(name_in(rows));
@@ -47,9 +48,12 @@ class NvtxReader {
     while (table.next()) {
       const int64_t type = table.row().integer(type_);
       if (type == mark || type == push_pop || type == start_end) {
-        add(table, static_cast<EventType>(type), std::clamp(last_end, from_.session_end(), trace::time_limit));
+        add(table, static_cast<EventType>(type),
+            std::clamp(last_end, from_.session_end(), trace::time_limit));
       } else if (type != category && type != thread_name && type != domain_create && type != domain_destroy) {
-        from_.report({"event_type_skipped", text("Rows of {} of an event type that is not imported: {{count}}.", table_name), "nvtx", false});
+        from_.report({"event_type_skipped",
+                      text("Rows of {} of an event type that is not imported: {{count}}.", table_name),
+                      "nvtx", false});
       }
     }
   }
@@ -58,28 +62,46 @@ class NvtxReader {
   using DomainKey = std::pair<uint64_t, int64_t>;
 
   void find_cells(const Rows& rows) {
-    for (const auto& [cell, name] : {std::pair(&type_, "eventType"), {&text_, "text"}, {&text_id_, "textId"}, {&thread_, "globalTid"},
-                                     {&end_thread_, "endGlobalTid"}, {&domain_, "domainId"}, {&category_, "category"}, {&color_, "color"},
-                                     {&json_, "jsonText"}, {&json_id_, "jsonTextId"}}) {
+    for (const auto& [cell, name] : {std::pair(&type_, "eventType"),
+                                     {&text_, "text"},
+                                     {&text_id_, "textId"},
+                                     {&thread_, "globalTid"},
+                                     {&end_thread_, "endGlobalTid"},
+                                     {&domain_, "domainId"},
+                                     {&category_, "category"},
+                                     {&color_, "color"},
+                                     {&json_, "jsonText"},
+                                     {&json_id_, "jsonTextId"}}) {
       *cell = rows.cell(name);
     }
     using enum trace::PayloadKind;
-    payloads_ = {{rows.cell("uint64Value"), natural}, {rows.cell("uint32Value"), natural}, {rows.cell("int64Value"), integer},
-                 {rows.cell("int32Value"), integer},  {rows.cell("doubleValue"), real},    {rows.cell("floatValue"), real}};
+    payloads_ = {{rows.cell("uint64Value"), natural}, {rows.cell("uint32Value"), natural},
+                 {rows.cell("int64Value"), integer},  {rows.cell("int32Value"), integer},
+                 {rows.cell("doubleValue"), real},    {rows.cell("floatValue"), real}};
   }
 
-  DomainKey domain_key(const Rows& row) const { return {Export::pid_of(row.natural(thread_)), row.integer(domain_)}; }
-  std::string_view name_in(const Rows& row) { return row.is_null(text_id_) ? row.text(text_) : from_.text_of(row, text_id_); }
+  DomainKey domain_key(const Rows& row) const {
+    return {Export::pid_of(row.natural(thread_)), row.integer(domain_)};
+  }
+  std::string_view name_in(const Rows& row) {
+    return row.is_null(text_id_) ? row.text(text_) : from_.text_of(row, text_id_);
+  }
 
   trace::TypeId type_of(EventType kind, const DomainKey& key) {
     const auto [found, is_new] = types_.try_emplace({kind, key});
     if (!is_new) return found->second;
     const auto named = domains_.find(key);
-    const trace::Domain domain = named != domains_.end() ? trace::Domain{"nvtx", named->second} : trace::Domain{"nvtx", "", key.second};
+    const trace::Domain domain = named != domains_.end() ? trace::Domain{"nvtx", named->second}
+                                                         : trace::Domain{"nvtx", "", key.second};
     if (domain.id != 0 && unnamed_.insert(key).second) {
-      from_.report({"domain_unnamed", "NVTX domains whose names the export lacks: {count}. Their ranges show as in the default domain.", "nvtx", false});
+      from_.report(
+          {"domain_unnamed",
+           "NVTX domains whose names the export lacks: {count}. Their ranges show as in the default domain.",
+           "nvtx", false});
     }
-    trace::Type type = kind == mark ? mark_type(domain) : kind == start_end ? start_end_type(domain) : push_pop_type(domain);
+    trace::Type type = kind == mark        ? mark_type(domain)
+                       : kind == start_end ? start_end_type(domain)
+                                           : push_pop_type(domain);
     // An export has no depth. Readers work it out from the times.
     if (kind == push_pop) type.columns.pop_back();
     return found->second = from_.writer().declare(type);
@@ -99,13 +121,16 @@ class NvtxReader {
     if (const auto named = categories_.find({domain_key(row), values.category}); named != categories_.end()) {
       values.category_name = number(writer.intern(named->second));
     }
-    if (!row.is_null(color_)) values.color = trace::AnnotationValues::has_color | (row.natural(color_) & UINT32_MAX);
+    if (!row.is_null(color_))
+      values.color = trace::AnnotationValues::has_color | (row.natural(color_) & UINT32_MAX);
     for (const auto& [cell, payload_kind] : payloads_) {
       if (row.is_null(cell)) continue;
       values.payload_kind = static_cast<uint64_t>(payload_kind);
-      values.payload = payload_kind == trace::PayloadKind::real ? std::bit_cast<uint64_t>(row.real(cell)) : row.natural(cell);
+      values.payload = payload_kind == trace::PayloadKind::real ? std::bit_cast<uint64_t>(row.real(cell))
+                                                                : row.natural(cell);
     }
-    values.fields = number(writer.intern(row.is_null(json_id_) ? row.text(json_) : from_.text_of(row, json_id_)));
+    values.fields =
+        number(writer.intern(row.is_null(json_id_) ? row.text(json_) : from_.text_of(row, json_id_)));
     if (kind == start_end && table.has_end()) {
       values.last = number(row.is_null(end_thread_) ? event.track : from_.thread(row.natural(end_thread_)));
     }

@@ -18,13 +18,18 @@ class Callchains {
   Callchains(Export& from, const char* table) : writer_(from.writer()) {
     Rows rows = from.database().select(table, "ORDER BY id, stackDepth DESC");
     const Cell id = rows.cell("id"), symbol = rows.cell("symbol"), module = rows.cell("module");
-    const Cell address = rows.cell("originalIP"), in_kernel = rows.cell("kernelMode"), unresolved = rows.cell("unresolved");
+    const Cell address = rows.cell("originalIP"), in_kernel = rows.cell("kernelMode"),
+               unresolved = rows.cell("unresolved");
     while (rows.next()) {
       StackId& stack = chains_[rows.integer(id)];
       // The symbol of an unresolved frame is its address as text.
       const std::string_view function = rows.integer(unresolved) != 0 ? "" : from.text_of(rows, symbol);
-      stack = names_.intern(trace::Frame{.caller = stack, .function = names_.intern(function), .module = names_.intern(from.text_of(rows, module)),
-                                         .address = rows.natural(address), .flags = rows.integer(in_kernel) != 0 ? trace::Frame::in_kernel : 0});
+      stack =
+          names_.intern(trace::Frame{.caller = stack,
+                                     .function = names_.intern(function),
+                                     .module = names_.intern(from.text_of(rows, module)),
+                                     .address = rows.natural(address),
+                                     .flags = rows.integer(in_kernel) != 0 ? trace::Frame::in_kernel : 0});
     }
     from.check(rows, table);
   }
@@ -55,17 +60,21 @@ class Callchains {
 
 // An export says nothing of a call but its name.
 trace::Type type_of_call(std::string_view name) {
-  const std::vector<trace::Column> columns = {{"result", trace::ColumnKind::integer}, {"stack", trace::ColumnKind::stack}};
+  const std::vector<trace::Column> columns = {{"result", trace::ColumnKind::integer},
+                                              {"stack", trace::ColumnKind::stack}};
   const auto has_any = [name](std::initializer_list<const char*> parts) {
-    return std::ranges::any_of(parts, [name](const char* part) { return name.find(part) != std::string_view::npos; });
+    return std::ranges::any_of(
+        parts, [name](const char* part) { return name.find(part) != std::string_view::npos; });
   };
   const bool is_pthread = name.starts_with("pthread_");
-  if (is_pthread && name.ends_with("lock") && !has_any({"unlock", "try"})) return trace::os_thread_wait_type("lock", {role::lock}, columns);
+  if (is_pthread && name.ends_with("lock") && !has_any({"unlock", "try"}))
+    return trace::os_thread_wait_type("lock", {role::lock}, columns);
   if (((is_pthread || name.starts_with("sem_")) && has_any({"wait", "join"})) || name == "futex") {
     return trace::os_thread_wait_type("wait for a thread", {}, columns);
   }
   if (has_any({"wait", "poll", "select", "sleep"})) return trace::os_call_type("wait", {role::wait}, columns);
-  if (!is_pthread && has_any({"read", "write", "send", "recv", "open", "close", "sync", "flush", "fgets", "ioctl"})) {
+  if (!is_pthread &&
+      has_any({"read", "write", "send", "recv", "open", "close", "sync", "flush", "fgets", "ioctl"})) {
     return trace::os_call_type("I/O", {role::io}, columns);
   }
   return trace::os_call_type("call", {}, columns);
@@ -85,7 +94,8 @@ void read_calls(Export& from) {
     const std::string_view called = from.text_of(row, name);
     const auto [type, is_new] = types.try_emplace(row.integer(name));
     if (is_new) type->second = from.writer().declare(type_of_call(called));
-    from.writer().add(type->second, table.event(from.thread(row.natural(thread)), from.writer().intern(called)),
+    from.writer().add(type->second,
+                      table.event(from.thread(row.natural(thread)), from.writer().intern(called)),
                       {row.natural(result), chains.stack(row.integer(chain))});
   }
 }
@@ -93,11 +103,18 @@ void read_calls(Export& from) {
 void read_samples(Export& from) {
   Callchains chains(from, "SAMPLING_CALLCHAINS");
   EventTable table(from, "COMPOSITE_EVENTS", "cpu", {"id"});
-  const Cell id = table.cell("id"), thread = table.cell("globalTid"), cpu = table.cell("cpu"), cycles = table.cell("cpuCycles");
-  const trace::TypeId type = from.writer().declare({"cpu", "sample", trace::Shape::sample, {}, {{"stack", trace::ColumnKind::stack}, {"cpu"}, {"weight"}}});
+  const Cell id = table.cell("id"), thread = table.cell("globalTid"), cpu = table.cell("cpu"),
+             cycles = table.cell("cpuCycles");
+  const trace::TypeId type =
+      from.writer().declare({"cpu",
+                             "sample",
+                             trace::Shape::sample,
+                             {},
+                             {{"stack", trace::ColumnKind::stack}, {"cpu"}, {"weight"}}});
   while (table.next()) {
     const Rows& row = table.row();
-    from.writer().add(type, table.event(from.thread(row.natural(thread)), {}), {chains.stack(row.integer(id)), row.natural(cpu), row.natural(cycles)});
+    from.writer().add(type, table.event(from.thread(row.natural(thread)), {}),
+                      {chains.stack(row.integer(id)), row.natural(cpu), row.natural(cycles)});
   }
 }
 
@@ -105,7 +122,8 @@ void read_scheduling(Export& from) {
   trace::Writer& writer = from.writer();
   EventTable table(from, "SCHED_EVENTS", "sched", {"isSchedIn"});
   const Cell thread = table.cell("globalTid"), cpu = table.cell("cpu"), is_in = table.cell("isSchedIn");
-  const trace::TypeId type = writer.declare({"sched", "thread state", trace::Shape::span, {role::thread_state}, {{"cpu"}}});
+  const trace::TypeId type =
+      writer.declare({"sched", "thread state", trace::Shape::span, {role::thread_state}, {{"cpu"}}});
   std::map<trace::TrackId, std::pair<trace::Nanos, uint64_t>> running;
   while (table.next()) {
     trace::Event event = table.event(from.thread(table.row().natural(thread)), writer.intern("running"));
@@ -117,7 +135,8 @@ void read_scheduling(Export& from) {
     }
   }
   for (const auto& [track, since] : running) {
-    writer.add(type, {track, since.first, from.session_end(), writer.intern("running"), trace::unfinished}, {since.second});
+    writer.add(type, {track, since.first, from.session_end(), writer.intern("running"), trace::unfinished},
+               {since.second});
   }
 }
 
@@ -126,7 +145,9 @@ void read_overhead(Export& from) {
   for (const char* table_name : {"PROFILER_OVERHEAD", "CUPTI_ACTIVITY_KIND_OVERHEAD"}) {
     EventTable table(from, table_name, "nsys", {"end"});
     const Cell thread = table.cell("globalTid"), name = table.cell("nameId");
-    while (table.next()) from.writer().add(type, table.event(from.thread(table.row().natural(thread)), from.string(table.row(), name)));
+    while (table.next())
+      from.writer().add(
+          type, table.event(from.thread(table.row().natural(thread)), from.string(table.row(), name)));
   }
 }
 

@@ -14,9 +14,9 @@ namespace {
 constexpr const char* preload = "LD_PRELOAD";
 
 enum Kept : uint8_t { kept_settings, kept_preload, kept_trigger, kept_trigger_domain, kept_nvtx, kept_count };
-constexpr std::array<const char*, kept_count> kept_names = {wire::settings_variable, wire::preload_variable,
-                                                            wire::trigger_variable, wire::trigger_domain_variable,
-                                                            wire::nvtx_variable};
+constexpr std::array<const char*, kept_count> kept_names = {
+    wire::settings_variable, wire::preload_variable, wire::trigger_variable, wire::trigger_domain_variable,
+    wire::nvtx_variable};
 
 // Copies of "NAME=value", since a program may overwrite the originals to set its title.
 std::array<const char*, kept_count> kept{};
@@ -26,7 +26,8 @@ const char* first_library = nullptr;
 
 const char* value_in(const char* entry, const char* name) {
   const size_t size = std::strlen(name);
-  return entry != nullptr && std::strncmp(entry, name, size) == 0 && entry[size] == '=' ? entry + size + 1 : nullptr;
+  return entry != nullptr && std::strncmp(entry, name, size) == 0 && entry[size] == '=' ? entry + size + 1
+                                                                                        : nullptr;
 }
 
 const char* kept_value(Kept which) { return value_in(kept[which], kept_names[which]); }
@@ -40,7 +41,9 @@ const char* find(char* const* environment, const char* name) {
 
 size_t length(const char* text) { return text != nullptr ? std::strlen(text) : 0; }
 
-bool contains(const char* text, const char* part) { return text != nullptr && std::strstr(text, part) != nullptr; }
+bool contains(const char* text, const char* part) {
+  return text != nullptr && std::strstr(text, part) != nullptr;
+}
 
 bool parse_settings(const char* hex) {
   if (length(hex) != 2 * sizeof settings) return false;
@@ -88,7 +91,9 @@ size_t entry_count(char* const* environment) {
   return count;
 }
 
-size_t pointer_bytes(char* const* environment) { return (entry_count(environment) + kept_count + 3) * sizeof(char*); }
+size_t pointer_bytes(char* const* environment) {
+  return (entry_count(environment) + kept_count + 3) * sizeof(char*);
+}
 
 }  // namespace
 
@@ -108,7 +113,8 @@ bool read_environment() {
 }
 
 bool is_trigger_name(const char* text, size_t size) {
-  return trigger != nullptr && text != nullptr && std::strlen(trigger) == size && std::memcmp(trigger, text, size) == 0;
+  return trigger != nullptr && text != nullptr && std::strlen(trigger) == size &&
+         std::memcmp(trigger, text, size) == 0;
 }
 
 bool is_trigger_domain(const char* name) {
@@ -128,9 +134,12 @@ size_t space_to_mend(char* const* environment) {
     is_right = !contains(libraries, kept_value(kept_preload));
   } else if (is_recording()) {
     is_right = contains(libraries, kept_value(kept_preload)) && contains(asan, wire::asan_option);
-    for (size_t i = 0; i < kept_count; ++i) is_right &= kept[i] == nullptr || find(environment, kept_names[i]) != nullptr;
+    for (size_t i = 0; i < kept_count; ++i)
+      is_right &= kept[i] == nullptr || find(environment, kept_names[i]) != nullptr;
   }
-  return is_right ? 0 : pointer_bytes(environment) + length(kept[kept_preload]) + length(libraries) + length(asan) + 64;
+  return is_right ? 0
+                  : pointer_bytes(environment) + length(kept[kept_preload]) + length(libraries) +
+                        length(asan) + 64;
 }
 
 char* const* mend_environment(char* const* environment, void* space) {
@@ -154,7 +163,8 @@ char* const* mend_environment(char* const* environment, void* space) {
   } else if (rewrites_preload && libraries != nullptr) {
     const char* found = std::strstr(libraries, ours);
     const char* rest = found + length(ours);
-    *entry++ = write_list(next, preload, libraries, static_cast<size_t>(found - libraries), rest + (*rest == ':' ? 1 : 0));
+    *entry++ = write_list(next, preload, libraries, static_cast<size_t>(found - libraries),
+                          rest + (*rest == ':' ? 1 : 0));
   }
   if (rewrites_asan) *entry++ = write_list(next, wire::asan_variable, asan, length(asan), wire::asan_option);
   for (size_t i = 0; i < kept_count && is_usable; ++i) {
@@ -172,7 +182,8 @@ char* command_with_our_variables(const char* command) {
       return std::find(environ, environ + entry_count(environ), entry) == environ + entry_count(environ);
     };
     size_t size = 4 * length(command) + 64;
-    for (char* const* entry = mended; *entry != nullptr; ++entry) size += is_new(*entry) ? 4 * length(*entry) + 4 : 0;
+    for (char* const* entry = mended; *entry != nullptr; ++entry)
+      size += is_new(*entry) ? 4 * length(*entry) + 4 : 0;
     auto* line = static_cast<char*>(std::malloc(size));
     if (line == nullptr) return nullptr;
     char* next = stpcpy(line, "export ");

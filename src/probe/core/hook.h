@@ -17,7 +17,7 @@
 
 // For a function that the oldest supported glibc lacks. It is exported only under the given symbol versions,
 // which calls bind to but dlsym does not see, so a program that asks whether it exists gets the true answer.
-#define TIMELOOM_NEWER_HOOK(Result, name, parameters)                              \
+#define TIMELOOM_NEWER_HOOK(Result, name, parameters)                             \
   TIMELOOM_SHARED Result hook_##name parameters __asm__("timeloom_newer_" #name); \
   Result hook_##name parameters
 #define TIMELOOM_NEWER_VERSION(name, version) __asm__(".symver timeloom_newer_" #name ", " #name "@" version)
@@ -36,7 +36,8 @@ class Next {
   template <class... Arguments>
   auto operator()(Arguments... arguments) {
     Function* function = function_.load(std::memory_order_relaxed);
-    if (function == nullptr) [[unlikely]] function = find();
+    if (function == nullptr) [[unlikely]]
+      function = find();
     return function(arguments...);
   }
 

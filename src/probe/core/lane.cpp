@@ -39,7 +39,8 @@ wire::ThreadNews news_of_this_thread(wire::Kind kind) {
 // A thread may still have events after its exit hook, in other destructors, so the kernel must agree.
 Lane* adopt_lane() {
   if (image.retired_lanes.load(std::memory_order_relaxed) == 0) return nullptr;
-  for (Lane* lane = image.lanes.load(std::memory_order_acquire); lane != nullptr; lane = lane->next_in_process) {
+  for (Lane* lane = image.lanes.load(std::memory_order_acquire); lane != nullptr;
+       lane = lane->next_in_process) {
     uint32_t tid = lane->retired_tid.load(std::memory_order_acquire);
     if (tid == 0 || syscall(SYS_tgkill, image.pid, tid, 0) == 0 || errno != ESRCH) continue;
     if (!lane->retired_tid.compare_exchange_strong(tid, 0)) continue;
@@ -78,7 +79,8 @@ void retire(Lane& lane) {
 
 // Gives the thread its first lane or, with `outer`, one more.
 Lane* attach(Lane* outer) {
-  if (is_attaching || !is_recording() || wire::monotonic_ns() < retry_after || !is_own_process()) return nullptr;
+  if (is_attaching || !is_recording() || wire::monotonic_ns() < retry_after || !is_own_process())
+    return nullptr;
   const raw::SignalsBlocked blocked;
   // A handler may have done it before signals were blocked.
   Lane*& place = outer != nullptr ? outer->inner : this_lane;
@@ -179,7 +181,8 @@ bool make_room(Lane& lane, size_t words) {
     if (!recorder_listens()) return false;
     wake_recorder(lane);
     if (stalled_at == wire::Ticks::none) stalled_at = now();
-    if ((settings.flags & wire::Settings::drop_when_full) != 0 || !patience.wait(lane.ring.tail())) return false;
+    if ((settings.flags & wire::Settings::drop_when_full) != 0 || !patience.wait(lane.ring.tail()))
+      return false;
   }
   if (!lane.is_announced) lane.ring.write(lane.start);
   lane.is_announced = true;
@@ -202,7 +205,8 @@ void name_thread(uint64_t handle, uint32_t tid, const char* name) {
   if (name != nullptr) {
     // NVTX names may be longer than the kernel's.
     const wire::Name* stored = register_name(name);
-    news.head = wire::Head::make(wire::Kind::thread_name, 0, 0, stored != nullptr ? stored->id : wire::NameId::none);
+    news.head =
+        wire::Head::make(wire::Kind::thread_name, 0, 0, stored != nullptr ? stored->id : wire::NameId::none);
     if (news.head.name() == wire::NameId::none) return count_loss(wire::Loss::thread_news);
   }
   write_record(*lane, news, wire::Loss::thread_news);

@@ -45,7 +45,8 @@ bool has_text(const Name& name, const char* text, size_t size) {
 
 Name* fill(void* place, NameId id, const char* text, size_t size) {
   auto* name = static_cast<Name*>(place);
-  *name = {id, is_trigger_name(text, size) ? NameId::none : id, static_cast<uint32_t>(size), hash_of(text, size)};
+  *name = {id, is_trigger_name(text, size) ? NameId::none : id, static_cast<uint32_t>(size),
+           hash_of(text, size)};
   auto* copy = reinterpret_cast<char*>(name + 1);
   std::memcpy(copy, text, size);
   copy[size] = '\0';
@@ -53,7 +54,8 @@ Name* fill(void* place, NameId id, const char* text, size_t size) {
 }
 
 const Name& name_at(NameId id) {
-  return *reinterpret_cast<const Name*>(reinterpret_cast<const uint64_t*>(process_memory) + static_cast<size_t>(id));
+  return *reinterpret_cast<const Name*>(reinterpret_cast<const uint64_t*>(process_memory) +
+                                        static_cast<size_t>(id));
 }
 
 const Name* find_or_add(const char* text, size_t size, bool must_keep) {
@@ -83,7 +85,8 @@ const Name* append_name(const char* text, size_t size) {
   do {
     if (offset + total > process_memory_size) return nullptr;
   } while (!used.compare_exchange_weak(offset, offset + total, std::memory_order_relaxed));
-  return fill(reinterpret_cast<char*>(process_memory) + offset, NameId{static_cast<uint32_t>(offset / 8)}, text, size);
+  return fill(reinterpret_cast<char*>(process_memory) + offset, NameId{static_cast<uint32_t>(offset / 8)},
+              text, size);
 }
 
 const Name* remember_name(const char* text, size_t size) {
@@ -104,7 +107,8 @@ const Name* register_name(const char* text, size_t size) {
 
 uint32_t domain_named(const Name* name) {
   if (name == nullptr || name->size == 0) return wire::default_domain;
-  for (uint32_t domain = wire::annotate_domain + 1; domain < wire::max_domains && name->id != NameId::none; ++domain) {
+  for (uint32_t domain = wire::annotate_domain + 1; domain < wire::max_domains && name->id != NameId::none;
+       ++domain) {
     NameId other = NameId::none;
     if (process_memory->domains[domain].compare_exchange_strong(other, name->id)) return domain;
     if (has_text(name_at(other), name->text(), name->size)) return domain;

@@ -81,7 +81,8 @@ bool start_after_fork() {
     if (written <= 0) return false;
     at += static_cast<size_t>(written);
   }
-  if (raw::map(process_memory, process_memory_size, MAP_SHARED | MAP_FIXED, file.get()) == nullptr) return false;
+  if (raw::map(process_memory, process_memory_size, MAP_SHARED | MAP_FIXED, file.get()) == nullptr)
+    return false;
   syscall(SYS_madvise, process_memory, process_memory_size, MADV_DONTDUMP);
   forget_later_names();
   return announce(file.get(), true);
@@ -123,8 +124,8 @@ bool start_recording() {
   is_starting = true;
   image.pid = raw::pid();
   image.id = wire::monotonic_ns() << 16 ^ image.pid;
-  const bool started = history == History::none ? start_after_exec()
-                                                : history == History::recorded && start_after_fork();
+  const bool started =
+      history == History::none ? start_after_exec() : history == History::recorded && start_after_fork();
   is_starting = false;
   if (!started) {
     stop_recording();

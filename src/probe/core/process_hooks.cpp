@@ -73,8 +73,9 @@ int traced_spawn(CallSite& site, Function& next, pid_t* pid, const char* path, c
   begin(call, site);
   const wire::Ticks start = now();
   pid_t child = 0;
-  const int error = with_our_variables(
-      environment, [&](Strings mended) { return next(&child, path, actions, attributes, arguments, mended); });
+  const int error = with_our_variables(environment, [&](Strings mended) {
+    return next(&child, path, actions, attributes, arguments, mended);
+  });
   if (error == 0) {
     if (pid != nullptr) *pid = child;
     tell({.kind = Message::spawn, .time = start, .value = static_cast<uint32_t>(child)}, path);
@@ -131,14 +132,14 @@ TIMELOOM_HOOK(int, execvp, (const char* file, Strings arguments)) {
   return exec_path(site, next_execvpe, file, arguments, environ);
 }
 
-#define TIMELOOM_EXEC_LIST_HOOK(name, next, has_environment)                     \
-  TIMELOOM_HOOK(int, name, (const char* path, const char* first, ...)) {         \
-    static constinit CallSite site{#name, CallType::os_exec};                    \
-    va_list rest;                                                                \
-    va_start(rest, first);                                                       \
+#define TIMELOOM_EXEC_LIST_HOOK(name, next, has_environment)                      \
+  TIMELOOM_HOOK(int, name, (const char* path, const char* first, ...)) {          \
+    static constinit CallSite site{#name, CallType::os_exec};                     \
+    va_list rest;                                                                 \
+    va_start(rest, first);                                                        \
     const int result = exec_list(site, next, path, first, rest, has_environment); \
-    va_end(rest);                                                                \
-    return result;                                                               \
+    va_end(rest);                                                                 \
+    return result;                                                                \
   }
 TIMELOOM_EXEC_LIST_HOOK(execl, next_execve, false)
 TIMELOOM_EXEC_LIST_HOOK(execle, next_execve, true)
@@ -151,19 +152,22 @@ TIMELOOM_HOOK(int, fexecve, (int fd, Strings arguments, Strings environment)) {
                      [&](Strings mended) { return next(fd, arguments, mended); });
 }
 
-TIMELOOM_NEWER_HOOK(int, execveat, (int folder, const char* path, Strings arguments, Strings environment, int flags)) {
+TIMELOOM_NEWER_HOOK(int, execveat,
+                    (int folder, const char* path, Strings arguments, Strings environment, int flags)) {
   static constinit Next<int(int, const char*, Strings, Strings, int)> next{"execveat"};
   static constinit CallSite site{"execveat", CallType::os_exec};
-  return traced_exec(site, path, environment, [&](Strings mended) { return next(folder, path, arguments, mended, flags); });
+  return traced_exec(site, path, environment,
+                     [&](Strings mended) { return next(folder, path, arguments, mended, flags); });
 }
 TIMELOOM_NEWER_VERSION(execveat, "GLIBC_2.34");
 
-#define TIMELOOM_SPAWN_HOOK(name)                                                                          \
-  TIMELOOM_HOOK(int, name, (pid_t* pid, const char* path, const void* actions, const void* attributes,     \
-                            Strings arguments, Strings environment)) {                                     \
+#define TIMELOOM_SPAWN_HOOK(name)                                                                            \
+  TIMELOOM_HOOK(int, name,                                                                                   \
+                (pid_t * pid, const char* path, const void* actions, const void* attributes,                 \
+                 Strings arguments, Strings environment)) {                                                  \
     static constinit Next<int(pid_t*, const char*, const void*, const void*, Strings, Strings)> next{#name}; \
-    static constinit CallSite site{#name, CallType::os_call};                                              \
-    return traced_spawn(site, next, pid, path, actions, attributes, arguments, environment);               \
+    static constinit CallSite site{#name, CallType::os_call};                                                \
+    return traced_spawn(site, next, pid, path, actions, attributes, arguments, environment);                 \
   }
 TIMELOOM_SPAWN_HOOK(posix_spawn)
 TIMELOOM_SPAWN_HOOK(posix_spawnp)
@@ -181,11 +185,11 @@ TIMELOOM_HOOK(FILE*, popen, (const char* command, const char* mode)) {
 }
 
 // These skip the exit handlers.
-#define TIMELOOM_EXIT_HOOK(name)                       \
-  TIMELOOM_HOOK(void, name, (int code)) {              \
-    static constinit Next<void(int)> next{#name};      \
-    note_exit(code);                                   \
-    next(code);                                        \
+#define TIMELOOM_EXIT_HOOK(name)                  \
+  TIMELOOM_HOOK(void, name, (int code)) {         \
+    static constinit Next<void(int)> next{#name}; \
+    note_exit(code);                              \
+    next(code);                                   \
   }
 TIMELOOM_EXIT_HOOK(_exit)
 TIMELOOM_EXIT_HOOK(_Exit)

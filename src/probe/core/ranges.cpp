@@ -41,7 +41,8 @@ bool write_text(Lane& lane, Text text, bool& is_first) {
 bool write_annotation(Lane& lane, const wire::Annotation& record, Text first, Text second,
                       wire::Loss loss = wire::Loss::ring_full) {
   bool is_first = true;
-  if (write_text(lane, first, is_first) && write_text(lane, second, is_first)) return write_record(lane, record, loss);
+  if (write_text(lane, first, is_first) && write_text(lane, second, is_first))
+    return write_record(lane, record, loss);
   count_loss(loss);
   return false;
 }
@@ -135,7 +136,8 @@ uint32_t find_innermost(const wire::ThreadMemory& memory, uint32_t domain) {
 
 void abandon_ranges(Lane& lane, uint32_t count) {
   const wire::Ticks end = now();
-  for (uint32_t i = count; i-- > 0;) write_range(lane, lane.memory().ranges[i], end, Details::is_unfinished, {});
+  for (uint32_t i = count; i-- > 0;)
+    write_range(lane, lane.memory().ranges[i], end, Details::is_unfinished, {});
   remove_ranges(lane, 0, count);
 }
 
@@ -194,7 +196,8 @@ int pop_range(uint32_t domain, const Note* more) {
   const OpenRange range = lane->memory().ranges[place - 1];
   write_range(*lane, range, end, 0, more != nullptr ? Text{more->fields, more->details.fields_size} : Text{});
   remove_ranges(*lane, place - 1, 1);
-  if (range.head.kind() == Kind::detailed_range && (range.details.flags & Details::is_trigger) != 0) close_capture();
+  if (range.head.kind() == Kind::detailed_range && (range.details.flags & Details::is_trigger) != 0)
+    close_capture();
   return static_cast<int>(range.head.count());
 }
 

@@ -19,7 +19,9 @@ inline char* map(void* at, size_t size, int flags, int fd = -1) {
   const long address = syscall(SYS_mmap, at, size, PROT_READ | PROT_WRITE, flags, fd, 0);
   return address == -1 ? nullptr : reinterpret_cast<char*>(address);
 }
-inline char* map_private(size_t size) { return map(nullptr, size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE); }
+inline char* map_private(size_t size) {
+  return map(nullptr, size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
+}
 inline void unmap(void* at, size_t size) { syscall(SYS_munmap, at, size); }
 
 inline void sleep_ns(long nanoseconds) {

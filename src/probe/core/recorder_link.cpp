@@ -13,7 +13,8 @@ namespace {
 
 // Returns 0 or the errno.
 int transmit(wire::Message& message, const char* path, int file) {
-  const raw::Descriptor socket(syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const raw::Descriptor socket(
+      syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   const sockaddr_un address = wire::socket_address(settings.socket_id);
   if (!socket || syscall(SYS_connect, socket.get(), &address, wire::socket_address_size) != 0) return errno;
 
@@ -49,7 +50,8 @@ int create_shared_file(size_t size) {
   const auto fd = static_cast<int>(syscall(SYS_memfd_create, "timeloom", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (fd < 0) return -1;
   // The seal keeps the recorder safe from SIGBUS.
-  if (syscall(SYS_ftruncate, fd, size) == 0 && syscall(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0) return fd;
+  if (syscall(SYS_ftruncate, fd, size) == 0 && syscall(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
+    return fd;
   syscall(SYS_close, fd);
   return -1;
 }

@@ -23,7 +23,8 @@ bool is_slot(const Start* start) { return start >= slots.data() && start < slots
 Start* acquire_start(Routine routine) {
   for (Start& slot : slots) {
     Routine free = nullptr;
-    if (slot.routine.load(std::memory_order_relaxed) == free && slot.routine.compare_exchange_strong(free, routine)) {
+    if (slot.routine.load(std::memory_order_relaxed) == free &&
+        slot.routine.compare_exchange_strong(free, routine)) {
       return &slot;
     }
   }
@@ -51,7 +52,8 @@ void* run_thread(void* opaque) {
 
 }  // namespace
 
-TIMELOOM_HOOK(int, pthread_create, (pthread_t* thread, const pthread_attr_t* attributes, Routine routine, void* argument)) {
+TIMELOOM_HOOK(int, pthread_create,
+              (pthread_t * thread, const pthread_attr_t* attributes, Routine routine, void* argument)) {
   static constinit Next<int(pthread_t*, const pthread_attr_t*, Routine, void*)> next{"pthread_create"};
   static constinit CallSite site{"pthread_create", wire::CallType::os_thread_create};
   Start* start = is_recording() ? acquire_start(routine) : nullptr;

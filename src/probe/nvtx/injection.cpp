@@ -25,7 +25,8 @@ class Utf8 {
       mapped_ = raw::map_private(mapped_size_);
     }
     char* next = data();
-    for (size_t i = 0; i < length && (mapped_size_ == 0 || mapped_ != nullptr); ++i) next = append(next, static_cast<uint32_t>(wide[i]));
+    for (size_t i = 0; i < length && (mapped_size_ == 0 || mapped_ != nullptr); ++i)
+      next = append(next, static_cast<uint32_t>(wide[i]));
     *next = '\0';
   }
   Utf8(const Utf8&) = delete;
@@ -83,14 +84,15 @@ uint64_t mark(uint32_t domain, const Note& note) {
 
 uint64_t push(uint32_t domain, const Note& note) { return static_cast<uint64_t>(push_range(domain, note)); }
 
-__attribute__((noinline)) uint64_t with_payloads(Action action, uint32_t domain, Note note, const PayloadData* payloads,
-                                                 size_t count) {
+__attribute__((noinline)) uint64_t with_payloads(Action action, uint32_t domain, Note note,
+                                                 const PayloadData* payloads, size_t count) {
   FieldBuffer buffer;
   read_payloads(domain, payloads, count, buffer, note);
   return action(domain, note);
 }
 
-uint64_t with_details(Action action, uint32_t domain, const Attributes& attributes, const wire::Name* name, const char* text) {
+uint64_t with_details(Action action, uint32_t domain, const Attributes& attributes, const wire::Name* name,
+                      const char* text) {
   Note note{.details = details_of(attributes)};
   name != nullptr ? note.set_name(name) : note.set_text(text);
   if (attributes.payload_type != nvtx::extended) return action(domain, note);
@@ -98,15 +100,20 @@ uint64_t with_details(Action action, uint32_t domain, const Attributes& attribut
                        static_cast<size_t>(std::max(attributes.payload_count, 0)));
 }
 
-__attribute__((noinline)) uint64_t with_wide_text(Action action, uint32_t domain, const Attributes& attributes) {
-  return with_details(action, domain, attributes, nullptr, Utf8(static_cast<const wchar_t*>(attributes.message)).data());
+__attribute__((noinline)) uint64_t with_wide_text(Action action, uint32_t domain,
+                                                  const Attributes& attributes) {
+  return with_details(action, domain, attributes, nullptr,
+                      Utf8(static_cast<const wchar_t*>(attributes.message)).data());
 }
 
 __attribute__((noinline)) uint64_t annotate(Action action, Handle handle, const Attributes* given) {
   const Attributes attributes = given != nullptr ? *given : Attributes{};
-  const auto message_if = [&](int32_t type) { return attributes.message_type == type ? attributes.message : nullptr; };
+  const auto message_if = [&](int32_t type) {
+    return attributes.message_type == type ? attributes.message : nullptr;
+  };
   if (message_if(nvtx::wide) != nullptr) return with_wide_text(action, domain_of(handle), attributes);
-  return with_details(action, domain_of(handle), attributes, static_cast<const wire::Name*>(message_if(nvtx::registered)),
+  return with_details(action, domain_of(handle), attributes,
+                      static_cast<const wire::Name*>(message_if(nvtx::registered)),
                       static_cast<const char*>(message_if(nvtx::ascii)));
 }
 
@@ -131,7 +138,9 @@ uint64_t with_payloads_only(Handle handle, const PayloadData* payloads, size_t c
   return with_payloads(action, domain_of(handle), {}, payloads, count);
 }
 
-__attribute__((noinline)) int push_text(uint32_t domain, const char* text) { return push_text_range(domain, text); }
+__attribute__((noinline)) int push_text(uint32_t domain, const char* text) {
+  return push_text_range(domain, text);
+}
 
 __attribute__((noinline)) int push_detailed(Handle handle, const Attributes* attributes) {
   return static_cast<int>(annotate(push, handle, attributes));
@@ -140,7 +149,8 @@ __attribute__((noinline)) int push_detailed(Handle handle, const Attributes* att
 // Every way out but the fastest is a tail call, so that one saves no registers.
 int push_in_domain(Handle handle, const Attributes* attributes) {
   if (attributes == nullptr || attributes->message == nullptr ||
-      (attributes->category | static_cast<uint32_t>(attributes->color_type | attributes->payload_type)) != 0) [[unlikely]] {
+      (attributes->category | static_cast<uint32_t>(attributes->color_type | attributes->payload_type)) != 0)
+      [[unlikely]] {
     return push_detailed(handle, attributes);
   }
   if (attributes->message_type == nvtx::registered) [[likely]] {
@@ -151,7 +161,9 @@ int push_in_domain(Handle handle, const Attributes* attributes) {
 }
 
 int pop_with_payloads(Handle handle, const PayloadData* payloads, size_t count) {
-  const Action pop = [](uint32_t domain, const Note& more) { return static_cast<uint64_t>(pop_range(domain, &more)); };
+  const Action pop = [](uint32_t domain, const Note& more) {
+    return static_cast<uint64_t>(pop_range(domain, &more));
+  };
   return static_cast<int>(with_payloads(pop, domain_of(handle), {}, payloads, count));
 }
 
@@ -204,7 +216,8 @@ void fill_core(Slots slots) {
   slots.set(nvtx::range_start_w, with_message<start_range, nvtx::wide>);
   slots.set(nvtx::range_end, +[](uint64_t id) { end_range(id, {}); });
   slots.set(nvtx::range_push_ex, +[](const Attributes* attributes) { return push_in_domain(0, attributes); });
-  slots.set(nvtx::range_push_a, +[](const char* text) { return push_text_range(wire::default_domain, text); });
+  slots.set(
+      nvtx::range_push_a, +[](const char* text) { return push_text_range(wire::default_domain, text); });
   slots.set(nvtx::range_push_w, with_message<push, nvtx::wide>);
   slots.set(nvtx::range_pop, +[] { return pop_plain_range(wire::default_domain); });
   slots.set(nvtx::name_category_a, Naming<char>::category);
@@ -246,12 +259,14 @@ extern "C" TIMELOOM_SHARED int InitializeInjectionNvtxExtension(nvtx::ExtensionM
   const auto set = [&segment](size_t slot, auto* function) {
     if (slot < segment.slot_count) segment.slots[slot] = reinterpret_cast<intptr_t>(function);
   };
-  set(nvtx::schema_register, +[](Handle handle, const nvtx::SchemaAttributes* attributes) {
-    return register_schema(domain_of(handle), attributes);
-  });
-  set(nvtx::enum_register, +[](Handle handle, const nvtx::EnumAttributes* attributes) {
-    return register_enum(domain_of(handle), attributes);
-  });
+  set(
+      nvtx::schema_register, +[](Handle handle, const nvtx::SchemaAttributes* attributes) {
+        return register_schema(domain_of(handle), attributes);
+      });
+  set(
+      nvtx::enum_register, +[](Handle handle, const nvtx::EnumAttributes* attributes) {
+        return register_enum(domain_of(handle), attributes);
+      });
   set(nvtx::payload_mark, &with_payloads_only<mark>);
   set(nvtx::payload_range_push, &with_payloads_only<push>);
   set(nvtx::payload_range_pop, pop_with_payloads);

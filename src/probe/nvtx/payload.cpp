@@ -48,7 +48,8 @@ uint64_t add_schema(Schema description, const MakeEntry& make_entry) {
   auto* schema = static_cast<Schema*>(std::malloc(sizeof(Schema) + description.entry_count * sizeof(Entry)));
   if (schema == nullptr) return description.id;
   *schema = description;
-  for (size_t i = 0; i < description.entry_count; ++i) reinterpret_cast<Entry*>(schema + 1)[i] = make_entry(i);
+  for (size_t i = 0; i < description.entry_count; ++i)
+    reinterpret_cast<Entry*>(schema + 1)[i] = make_entry(i);
   while (!newest_schema.compare_exchange_weak(schema->older, schema)) {
   }
   return description.id;
@@ -60,10 +61,14 @@ struct Scalar {
 };
 
 Scalar scalar_of(uint64_t type) {
-  // Types 1 to 18 are the signed and the unsigned form of char, short, int, long, long long and int8 to int64.
+  // Types 1 to 18 are the signed and the unsigned form of char, short, int, long, long long and int8 to
+  // int64.
   constexpr std::array<uint8_t, 9> integer_sizes = {1, 2, 4, 8, 8, 1, 2, 4, 8};
-  if (type >= 1 && type <= 18) return {integer_sizes[(type - 1) / 2], type % 2 == 1 ? Form::integer : Form::natural};
-  const auto is_any = [type](std::initializer_list<uint64_t> types) { return std::ranges::count(types, type) > 0; };
+  if (type >= 1 && type <= 18)
+    return {integer_sizes[(type - 1) / 2], type % 2 == 1 ? Form::integer : Form::natural};
+  const auto is_any = [type](std::initializer_list<uint64_t> types) {
+    return std::ranges::count(types, type) > 0;
+  };
   if (is_any({19, 43})) return {4, Form::real};
   if (is_any({20, 44})) return {8, Form::real};
   if (is_any({22, 23, 70, 72, 74, SchemaEntry::registered_string})) return {8};  // size, address, scope, ids
@@ -83,7 +88,11 @@ uint64_t load_natural(const char* bytes, size_t size) {
 class Flattener {
  public:
   Flattener(uint32_t domain, const nvtx::PayloadData& payload, FieldBuffer& buffer, Note& note)
-      : domain_(domain), bytes_(static_cast<const char*>(payload.bytes)), size_(payload.size), buffer_(buffer), note_(note) {}
+      : domain_(domain),
+        bytes_(static_cast<const char*>(payload.bytes)),
+        size_(payload.size),
+        buffer_(buffer),
+        note_(note) {}
 
   bool read(uint64_t type) {
     if (bytes_ == nullptr) return false;
@@ -98,7 +107,8 @@ class Flattener {
     const Scalar scalar = scalar_of(type);
     if (scalar.form == Form::string) return add_text({}, bytes_, strnlen(bytes_, size_));
     const bool is_array = scalar.size > 0 && size_ > scalar.size;
-    return read_entry({nullptr, is_array ? SchemaEntry::fixed_array : uint64_t{0}, type, is_array ? size_ / scalar.size : 0, 0});
+    return read_entry({nullptr, is_array ? SchemaEntry::fixed_array : uint64_t{0}, type,
+                       is_array ? size_ / scalar.size : 0, 0});
   }
 
  private:
@@ -109,11 +119,14 @@ class Flattener {
     const uint64_t array = entry.flags & SchemaEntry::array_mask;
     const bool is_text = scalar.form == Form::string;
     // A string with no stated length is a pointer.
-    const bool is_pointer = (entry.flags & SchemaEntry::is_pointer) != 0 || (is_text && array == 0 && entry.detail == 0);
+    const bool is_pointer =
+        (entry.flags & SchemaEntry::is_pointer) != 0 || (is_text && array == 0 && entry.detail == 0);
 
     const size_t natural_alignment = is_pointer ? sizeof(void*) : scalar.size;
-    const size_t alignment = pack_alignment_ != 0 ? std::min(pack_alignment_, natural_alignment) : natural_alignment;
-    const size_t offset = entry.offset != 0 ? entry.offset : (cursor_ + alignment - 1) / alignment * alignment;
+    const size_t alignment =
+        pack_alignment_ != 0 ? std::min(pack_alignment_, natural_alignment) : natural_alignment;
+    const size_t offset =
+        entry.offset != 0 ? entry.offset : (cursor_ + alignment - 1) / alignment * alignment;
     if (offset > size_) return false;
     const char* value = bytes_ + offset;
 
@@ -123,8 +136,10 @@ class Flattener {
       if (entry.detail >= std::min(index_, earlier_.size())) return false;
       items = earlier_[entry.detail];
     }
-    if (array == SchemaEntry::zero_terminated && is_text && !is_pointer) items = strnlen(value, size_ - offset) + 1;
-    if (array > SchemaEntry::length_in_entry || (array == SchemaEntry::zero_terminated && !is_text)) return false;
+    if (array == SchemaEntry::zero_terminated && is_text && !is_pointer)
+      items = strnlen(value, size_ - offset) + 1;
+    if (array > SchemaEntry::length_in_entry || (array == SchemaEntry::zero_terminated && !is_text))
+      return false;
     if (is_pointer ? sizeof(void*) > size_ - offset : items > (size_ - offset) / scalar.size) return false;
     const size_t size = is_pointer ? sizeof(void*) : items * scalar.size;
     cursor_ = offset + size;
@@ -133,7 +148,8 @@ class Flattener {
 
     if (is_text) {
       const char* text = is_pointer ? reinterpret_cast<const char*>(number) : value;
-      const size_t longest = is_pointer && (items == 0 || array == SchemaEntry::zero_terminated) ? wire::max_open_text : items;
+      const size_t longest =
+          is_pointer && (items == 0 || array == SchemaEntry::zero_terminated) ? wire::max_open_text : items;
       return text == nullptr || add_text(entry, text, strnlen(text, longest));
     }
     if (is_pointer) return add(entry, {sizeof(void*)}, value, size);
@@ -150,7 +166,8 @@ class Flattener {
   }
 
   bool add_text(const Entry& entry, const char* text, size_t size) {
-    if ((entry.flags & SchemaEntry::meaning_mask) != SchemaEntry::is_message) return add(entry, {1, Form::string}, text, size);
+    if ((entry.flags & SchemaEntry::meaning_mask) != SchemaEntry::is_message)
+      return add(entry, {1, Form::string}, text, size);
     note_.details.name_size = 0;
     note_.set_text(text, size);
     return true;
@@ -161,7 +178,8 @@ class Flattener {
     const size_t used = note_.details.fields_size;
     if (used + sizeof(wire::FieldHeader) + size > buffer_.size()) return false;
     const wire::FieldHeader header = {entry.name != nullptr ? entry.name->id : wire::NameId::none,
-                                      static_cast<uint16_t>(size), scalar.form, static_cast<uint8_t>(scalar.size)};
+                                      static_cast<uint16_t>(size), scalar.form,
+                                      static_cast<uint8_t>(scalar.size)};
     std::memcpy(&buffer_[used], &header, sizeof header);
     std::memcpy(buffer_.data() + used + sizeof header, value, size);
     note_.details.fields_size = static_cast<uint16_t>(used + sizeof header + size);
@@ -193,7 +211,8 @@ uint64_t register_schema(uint32_t domain, const nvtx::SchemaAttributes* attribut
     while (attributes->entries[schema.entry_count].type != 0) ++schema.entry_count;
   }
   // A union gets an id but no entry here, so its payloads are counted as skipped.
-  if (has(Attributes::has_type) && attributes->type > Attributes::dynamic_layout) schema.entry_count = max_entries + 1;
+  if (has(Attributes::has_type) && attributes->type > Attributes::dynamic_layout)
+    schema.entry_count = max_entries + 1;
   return add_schema(schema, [attributes](size_t i) {
     const SchemaEntry& entry = attributes->entries[i];
     return Entry{register_name(entry.name), entry.flags, entry.type, entry.detail, entry.offset};
@@ -211,10 +230,12 @@ uint64_t register_enum(uint32_t domain, const nvtx::EnumAttributes* attributes) 
   });
 }
 
-void read_payloads(uint32_t domain, const nvtx::PayloadData* payloads, size_t count, FieldBuffer& buffer, Note& note) {
+void read_payloads(uint32_t domain, const nvtx::PayloadData* payloads, size_t count, FieldBuffer& buffer,
+                   Note& note) {
   note.fields = buffer.data();
   for (size_t i = 0; payloads != nullptr && i < count; ++i) {
-    if (!Flattener(domain, payloads[i], buffer, note).read(payloads[i].schema)) count_loss(wire::Loss::payload_skipped);
+    if (!Flattener(domain, payloads[i], buffer, note).read(payloads[i].schema))
+      count_loss(wire::Loss::payload_skipped);
   }
 }
 

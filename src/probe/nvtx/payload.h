@@ -14,6 +14,7 @@ uint64_t register_enum(uint32_t domain, const nvtx::EnumAttributes* attributes);
 using FieldBuffer = std::array<char, 1024>;
 
 // Gives the note its fields, and its name if a payload holds that. What cannot be read is counted.
-void read_payloads(uint32_t domain, const nvtx::PayloadData* payloads, size_t count, FieldBuffer& buffer, Note& note);
+void read_payloads(uint32_t domain, const nvtx::PayloadData* payloads, size_t count, FieldBuffer& buffer,
+                   Note& note);
 
 }  // namespace timeloom::probe

@@ -30,7 +30,9 @@ bool libc_has_waiter(const pthread_mutex_t* mutex) {
   const int state = __atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED);
   return state == 2 || state < 0;
 }
-bool libc_has_waiter(const sem_t* semaphore) { return __atomic_load_n(&semaphore->__align, __ATOMIC_RELAXED) >> 32 != 0; }
+bool libc_has_waiter(const sem_t* semaphore) {
+  return __atomic_load_n(&semaphore->__align, __ATOMIC_RELAXED) >> 32 != 0;
+}
 bool libc_has_waiter(const void* /*unused*/) { return false; }
 
 // A call that glibc would refuse, even with the lock free, must not succeed by our trying first.
@@ -58,7 +60,8 @@ int traced_lock(CallSite& site, const Try& try_lock, Next& next, Lock* lock, Dea
   if (!traces_osrt()) return next(lock, deadline...);
   if (is_valid_deadline(deadline...)) {
     const int result = try_lock(lock);
-    if (result != EBUSY) [[likely]] return result;
+    if (result != EBUSY) [[likely]]
+      return result;
   }
   return traced_wait(site, next, lock, deadline...);
 }
@@ -90,7 +93,8 @@ int traced_release(CallSite& site, Next& next, Object* object) {
     return release_to_waiter(site, next, object);
   }
   const int result = next(object);
-  if (waiters.had_arrival(object, before)) [[unlikely]] write_brief_call(site, {word(object), error_of(result)});
+  if (waiters.had_arrival(object, before)) [[unlikely]]
+    write_brief_call(site, {word(object), error_of(result)});
   return result;
 }
 
@@ -142,15 +146,18 @@ using Time = const timespec*;
   TIMELOOM_NEWER_VERSION(name, "GLIBC_2.34")
 
 TRACE(pthread_mutex_lock, os_lock, (Mutex m), traced_lock(site, pthread_mutex_trylock, next, m));
-TRACE(pthread_mutex_timedlock, os_lock, (Mutex m, Time t), traced_lock(site, pthread_mutex_trylock, next, m, t));
+TRACE(pthread_mutex_timedlock, os_lock, (Mutex m, Time t),
+      traced_lock(site, pthread_mutex_trylock, next, m, t));
 TRACE_NEWER("GLIBC_2.30", pthread_mutex_clocklock, os_lock, (Mutex m, clockid_t c, Time t),
             traced_lock(site, pthread_mutex_trylock, next, m, c, t));
 TRACE(pthread_mutex_unlock, os_release, (Mutex m), traced_release(site, next, m));
 
 TRACE(pthread_rwlock_rdlock, os_lock, (RwLock l), traced_lock(site, pthread_rwlock_tryrdlock, next, l));
 TRACE(pthread_rwlock_wrlock, os_lock, (RwLock l), traced_lock(site, pthread_rwlock_trywrlock, next, l));
-TRACE(pthread_rwlock_timedrdlock, os_lock, (RwLock l, Time t), traced_lock(site, pthread_rwlock_tryrdlock, next, l, t));
-TRACE(pthread_rwlock_timedwrlock, os_lock, (RwLock l, Time t), traced_lock(site, pthread_rwlock_trywrlock, next, l, t));
+TRACE(pthread_rwlock_timedrdlock, os_lock, (RwLock l, Time t),
+      traced_lock(site, pthread_rwlock_tryrdlock, next, l, t));
+TRACE(pthread_rwlock_timedwrlock, os_lock, (RwLock l, Time t),
+      traced_lock(site, pthread_rwlock_trywrlock, next, l, t));
 TRACE_NEWER("GLIBC_2.30", pthread_rwlock_clockrdlock, os_lock, (RwLock l, clockid_t c, Time t),
             traced_lock(site, pthread_rwlock_tryrdlock, next, l, c, t));
 TRACE_NEWER("GLIBC_2.30", pthread_rwlock_clockwrlock, os_lock, (RwLock l, clockid_t c, Time t),
@@ -167,16 +174,18 @@ TRACE_NEWER("GLIBC_2.30", sem_clockwait, os_sync_wait, (sem_t * s, clockid_t c, 
 TRACE(sem_post, os_release, (sem_t * s), traced_release(site, next, s));
 
 TRACE(pthread_cond_wait, os_condition_wait, (Condition v, Mutex m), traced_condition_wait(site, next, v, m));
-TRACE(pthread_cond_timedwait, os_condition_wait, (Condition v, Mutex m, Time t), traced_condition_wait(site, next, v, m, t));
-TRACE_NEWER("GLIBC_2.30", pthread_cond_clockwait, os_condition_wait, (Condition v, Mutex m, clockid_t c, Time t),
-            traced_condition_wait(site, next, v, m, c, t));
+TRACE(pthread_cond_timedwait, os_condition_wait, (Condition v, Mutex m, Time t),
+      traced_condition_wait(site, next, v, m, t));
+TRACE_NEWER("GLIBC_2.30", pthread_cond_clockwait, os_condition_wait,
+            (Condition v, Mutex m, clockid_t c, Time t), traced_condition_wait(site, next, v, m, c, t));
 TRACE(pthread_cond_signal, os_release, (Condition v), traced_release(site, next, v));
 TRACE(pthread_cond_broadcast, os_release, (Condition v), traced_release(site, next, v));
 
 TRACE(pthread_barrier_wait, os_barrier, (pthread_barrier_t * b), traced_always(site, word(b), next, b));
 
 TRACE(pthread_join, os_thread_join, (pthread_t p, void** r), traced_always(site, p, next, p, r));
-TRACE(pthread_timedjoin_np, os_thread_join, (pthread_t p, void** r, Time t), traced_always(site, p, next, p, r, t));
+TRACE(pthread_timedjoin_np, os_thread_join, (pthread_t p, void** r, Time t),
+      traced_always(site, p, next, p, r, t));
 TRACE_NEWER("GLIBC_2.31", pthread_clockjoin_np, os_thread_join, (pthread_t p, void** r, clockid_t c, Time t),
             traced_always(site, p, next, p, r, c, t));
 

@@ -55,7 +55,9 @@ struct OpensFd {
 };
 
 // fileno() would set errno for a stream in memory.
-Word fd_of_stream(Word stream) { return widened(stream != 0 ? reinterpret_cast<FILE*>(stream)->_fileno : -1); }
+Word fd_of_stream(Word stream) {
+  return widened(stream != 0 ? reinterpret_cast<FILE*>(stream)->_fileno : -1);
+}
 
 struct OpensStream : OpensFd {
   static Values values(const Arguments& /*unused*/, Word /*unused*/, Word result) {
@@ -70,7 +72,9 @@ struct UsesStream : UsesFd {
 
 template <size_t stream, size_t item_size>
 struct MovesItems : UsesStream<stream> {
-  static Values values(const Arguments& arguments, Word fd, Word result) { return {fd, result * arguments[item_size]}; }
+  static Values values(const Arguments& arguments, Word fd, Word result) {
+    return {fd, result * arguments[item_size]};
+  }
 };
 
 template <size_t stream>
@@ -122,12 +126,12 @@ using MovesItemsChecked = MovesItems<4, 2>;
 
 }  // namespace
 
-#define TIMELOOM_TRACE_WITH(HOOK, symbol, shown, Shape)                       \
-  HOOK(Word, symbol, (Word a, Word b, Word c, Word d, Word e, Word f)) {      \
-    static constinit NextFunction next{#symbol};                              \
-    static constinit CallSite site{#shown, Shape::type};                      \
-    return traced<Shape>(site, next, {a, b, c, d, e, f});                     \
-  }                                                                           \
+#define TIMELOOM_TRACE_WITH(HOOK, symbol, shown, Shape)                  \
+  HOOK(Word, symbol, (Word a, Word b, Word c, Word d, Word e, Word f)) { \
+    static constinit NextFunction next{#symbol};                         \
+    static constinit CallSite site{#shown, Shape::type};                 \
+    return traced<Shape>(site, next, {a, b, c, d, e, f});                \
+  }                                                                      \
   static_assert(true)
 #define TRACE(symbol, Shape) TIMELOOM_TRACE_WITH(TIMELOOM_HOOK, symbol, symbol, Shape)
 // For the variants that _FORTIFY_SOURCE and inline functions put in place of what the programmer wrote.

@@ -21,7 +21,8 @@ class Waiters {
     uint64_t next = 0;
     do {
       const bool is_alone = (old & count_mask) == 0 || (old & tag_mask) == tag_of(address);
-      next = (is_alone ? tag_of(address) : mixed) | ((old + one_arrival) & arrivals_mask) | ((old + 1) & count_mask);
+      next = (is_alone ? tag_of(address) : mixed) | ((old + one_arrival) & arrivals_mask) |
+             ((old + 1) & count_mask);
     } while (!slot.compare_exchange_weak(old, next));
   }
 
@@ -53,7 +54,9 @@ class Waiters {
   static constexpr uint64_t tag_mask = ~uint64_t{0} << 40;
   static constexpr uint64_t mixed = 0;
 
-  static uint64_t hash(const void* address) { return reinterpret_cast<uintptr_t>(address) * 0x9e3779b97f4a7c15; }
+  static uint64_t hash(const void* address) {
+    return reinterpret_cast<uintptr_t>(address) * 0x9e3779b97f4a7c15;
+  }
   static uint64_t tag_of(const void* address) { return (hash(address) << 12) & tag_mask; }
   static bool may_be_for(const void* address, uint64_t bits) {
     return (bits & tag_mask) == mixed || (bits & tag_mask) == tag_of(address);

@@ -7,8 +7,10 @@
 namespace timeloom::report {
 
 Table call_summary(Query& query) {
-  return time_table(query, summarise_by_name(query, [](trace::TypeId) { return 0U; }), "Num Calls", {{"Name"}},
-                    [&query](const Key& key) { return std::vector{std::string(query.folded_text(trace::StringId{key[0]}))}; });
+  return time_table(query, summarise_by_name(query, [](trace::TypeId) { return 0U; }), "Num Calls",
+                    {{"Name"}}, [&query](const Key& key) {
+                      return std::vector{std::string(query.folded_text(trace::StringId{key[0]}))};
+                    });
 }
 
 Table call_trace(Query& query) {
@@ -21,18 +23,27 @@ Table call_trace(Query& query) {
   auto items = std::make_shared<Sorter<Item>>();
   query.scan(query.reads(), [&](trace::Batch& batch, Query::Rows rows) {
     const trace::Field result = batch.field("result");
-    const trace::Field correlation = batch.field(batch.type().link_column(trace::link_kind::launch, trace::LinkEnd::cause));
+    const trace::Field correlation =
+        batch.field(batch.type().link_column(trace::link_kind::launch, trace::LinkEnd::cause));
     for (const uint32_t row : rows) items->add({batch.events()[row], result.integer(row), correlation[row]});
   });
-  return {{{"Start", Kind::time}, {"Duration", Kind::time}, {"Name"}, {"Result", Kind::id}, {"CorrID", Kind::id}, {"Pid", Kind::id},
-           {"Tid", Kind::id}, {"T-Pri", Kind::id}, {"Thread Name"}},
+  return {{{"Start", Kind::time},
+           {"Duration", Kind::time},
+           {"Name"},
+           {"Result", Kind::id},
+           {"CorrID", Kind::id},
+           {"Pid", Kind::id},
+           {"Tid", Kind::id},
+           {"T-Pri", Kind::id},
+           {"Thread Name"}},
           [&query, items](const RowSink& sink) {
             const trace::Run& run = query.run();
             items->for_each([&](const Item& item) {
               const trace::Event& event = item.event;
               const trace::Track& thread = run.track(event.track);
-              sink({event.start, cell_if(event.flags == 0, event.duration()), query.text(event.name), cell_if(event.flags == 0, item.result),
-                    item.correlation, run.pid(event.track), run.tid(event.track), thread.attributes.integer("priority"), thread.name});
+              sink({event.start, cell_if(event.flags == 0, event.duration()), query.text(event.name),
+                    cell_if(event.flags == 0, item.result), item.correlation, run.pid(event.track),
+                    run.tid(event.track), thread.attributes.integer("priority"), thread.name});
             });
           }};
 }

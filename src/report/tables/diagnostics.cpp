@@ -25,23 +25,32 @@ std::vector<trace::Diagnostic> unfinished_spans(Query& query) {
         continue;
       }
       const bool is_range = type.has(trace::role::range);
-      std::string what = is_range ? query.range_name(batch.type_id(), query.text(event.name)) : std::string(query.text(event.name));
+      std::string what = is_range ? query.range_name(batch.type_id(), query.text(event.name))
+                                  : std::string(query.text(event.name));
       // The first column of a call says what it was made on: a lock, a descriptor or a thread.
       if (type.has(trace::role::call) && !type.columns.empty() && type.columns[0].name != "result") {
         const uint64_t first = batch.field(type.columns[0].name)[row];
         what += " " + fields_json(query.run(), type, {&first, 1});
       }
       const bool is_unfinished = (event.flags & trace::unfinished) != 0;
-      span = {.name = is_unfinished ? "unfinished" : "began_before",
-              .message = text("{}: this {} {}.", what, is_range ? "range" : type.has(trace::role::call) ? "call" : "span",
-                              is_unfinished ? "had not ended when its thread, the capture or the recording did" : "was already open when the capture started"),
-              .is_warning = false, .track = event.track, .time = {event.start, event.end}};
+      span = {
+          .name = is_unfinished ? "unfinished" : "began_before",
+          .message = text("{}: this {} {}.", what,
+                          is_range                      ? "range"
+                          : type.has(trace::role::call) ? "call"
+                                                        : "span",
+                          is_unfinished ? "had not ended when its thread, the capture or the recording did"
+                                        : "was already open when the capture started"),
+          .is_warning = false,
+          .track = event.track,
+          .time = {event.start, event.end}};
     }
   });
   std::vector<trace::Diagnostic> spans;
   spans.reserve(found.size());
   for (auto& [key, span] : found) spans.push_back(std::move(span));
-  std::ranges::stable_sort(spans, {}, [](const trace::Diagnostic& span) { return std::pair(span.track, span.time.start); });
+  std::ranges::stable_sort(
+      spans, {}, [](const trace::Diagnostic& span) { return std::pair(span.track, span.time.start); });
   return spans;
 }
 
@@ -52,13 +61,22 @@ Table diagnostics(Query& query) {
   std::vector<trace::Diagnostic> all = read_diagnostics(query.run(), query.window());
   std::ranges::stable_sort(all, std::greater(), &trace::Diagnostic::is_warning);
   all.insert(all.end(), spans.begin(), spans.end());
-  return {{{"Severity"}, {"Name"}, {"Count", Kind::count}, {"Start", Kind::time}, {"End", Kind::time}, {"PID", Kind::id}, {"TID", Kind::id}, {"Message", Kind::prose}},
-          [&run = query.run(), all](const RowSink& sink) {
-            for (const trace::Diagnostic& item : all) {
-              sink({item.is_warning ? "warning" : "note", item.name, item.count, cell_if(!item.time.empty(), item.time.start), cell_if(!item.time.empty(), item.time.end),
-                    cell_if(run.pid(item.track) != 0, run.pid(item.track)), run.tid(item.track), item.text()});
-            }
-          }};
+  return {
+      {{"Severity"},
+       {"Name"},
+       {"Count", Kind::count},
+       {"Start", Kind::time},
+       {"End", Kind::time},
+       {"PID", Kind::id},
+       {"TID", Kind::id},
+       {"Message", Kind::prose}},
+      [&run = query.run(), all](const RowSink& sink) {
+        for (const trace::Diagnostic& item : all) {
+          sink({item.is_warning ? "warning" : "note", item.name, item.count,
+                cell_if(!item.time.empty(), item.time.start), cell_if(!item.time.empty(), item.time.end),
+                cell_if(run.pid(item.track) != 0, run.pid(item.track)), run.tid(item.track), item.text()});
+        }
+      }};
 }
 
 }  // namespace timeloom::report

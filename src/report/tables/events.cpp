@@ -19,7 +19,8 @@ std::string stack_json(const trace::Names& names, trace::StackId id) {
   std::vector<std::string> frames;
   for (; id != trace::StackId::none; id = names[id].caller) {
     const trace::Frame& frame = names[id];
-    frames.push_back(json_string(frame.function != trace::StringId::empty ? std::string(names[frame.function]) : hexadecimal(frame.address)));
+    frames.push_back(json_string(frame.function != trace::StringId::empty ? std::string(names[frame.function])
+                                                                          : hexadecimal(frame.address)));
   }
   return "[" + join(frames, ",") + "]";
 }
@@ -62,8 +63,9 @@ std::string fields_json(trace::Run& run, const trace::Type& type, std::span<cons
     }
     if (!says_something || kind > ColumnKind::track) continue;
     const bool is_address = column.name == "address" || column.name == "mutex" || column.name == "thread";
-    const std::string shown = is_address ? json_string(hexadecimal(values[i]))
-                              : column.name == "color" ? text("\"#{:08x}\"", static_cast<uint32_t>(values[i])) : value_json(run, kind, values[i]);
+    const std::string shown = is_address               ? json_string(hexadecimal(values[i]))
+                              : column.name == "color" ? text("\"#{:08x}\"", static_cast<uint32_t>(values[i]))
+                                                       : value_json(run, kind, values[i]);
     members.push_back(json_string(column.name) + ":" + shown);
   }
   return "{" + join(members, ",") + "}";
@@ -78,24 +80,39 @@ Table event_trace(Query& query) {
   };
   auto items = std::make_shared<Sorter<Item>>();
   const std::string_view source = query.argument("source");
-  query.scan([source](const trace::Type& type) { return source.empty() || type.source == source; }, [&](trace::Batch& batch, Query::Rows rows) {
-    std::array<trace::Field, most_fields> fields;
-    for (size_t i = 0; i < std::min(most_fields, batch.type().columns.size()); ++i) fields[i] = batch.field(i);
-    for (const uint32_t row : rows) {
-      Item item = {batch.events()[row], batch.type_id(), {}};
-      for (size_t i = 0; i < most_fields; ++i) item.values[i] = fields[i][row];
-      items->add(item);
-    }
-  });
-  return {{{"Start", Kind::time}, {"Duration", Kind::time}, {"State"}, {"PID", Kind::id}, {"TID", Kind::id}, {"Source"}, {"Type"}, {"Domain"}, {"Name"}, {"Fields"}},
+  query.scan([source](const trace::Type& type) { return source.empty() || type.source == source; },
+             [&](trace::Batch& batch, Query::Rows rows) {
+               std::array<trace::Field, most_fields> fields;
+               for (size_t i = 0; i < std::min(most_fields, batch.type().columns.size()); ++i)
+                 fields[i] = batch.field(i);
+               for (const uint32_t row : rows) {
+                 Item item = {batch.events()[row], batch.type_id(), {}};
+                 for (size_t i = 0; i < most_fields; ++i) item.values[i] = fields[i][row];
+                 items->add(item);
+               }
+             });
+  return {{{"Start", Kind::time},
+           {"Duration", Kind::time},
+           {"State"},
+           {"PID", Kind::id},
+           {"TID", Kind::id},
+           {"Source"},
+           {"Type"},
+           {"Domain"},
+           {"Name"},
+           {"Fields"}},
           [&query, items](const RowSink& sink) {
             trace::Run& run = query.run();
             items->for_each([&](const Item& item) {
               const trace::Event& event = item.event;
               const trace::Type& type = run.type(item.type);
-              const char* state = (event.flags & trace::unfinished) != 0 ? "unfinished" : event.flags != 0 ? "began before" : "";
-              sink({event.start, cell_if(type.shape == trace::Shape::span, event.duration()), state, cell_if(run.pid(event.track) != 0, run.pid(event.track)),
-                    run.tid(event.track), type.source, type.name, type.attributes.get("domain"), query.text(event.name), fields_json(run, type, item.values)});
+              const char* state = (event.flags & trace::unfinished) != 0 ? "unfinished"
+                                  : event.flags != 0                     ? "began before"
+                                                                         : "";
+              sink({event.start, cell_if(type.shape == trace::Shape::span, event.duration()), state,
+                    cell_if(run.pid(event.track) != 0, run.pid(event.track)), run.tid(event.track),
+                    type.source, type.name, type.attributes.get("domain"), query.text(event.name),
+                    fields_json(run, type, item.values)});
             });
           }};
 }

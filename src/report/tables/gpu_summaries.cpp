@@ -11,21 +11,32 @@ using trace::StringId;
 
 std::shared_ptr<Summary> summarise_work(Query& query, NamedWork& work, int64_t (*measure)(const Work&)) {
   return summarise(query, [&](Summary& into) {
-    work.each([&](const Work& piece, const Call&) { into.add({number(query.fold(piece.name))}, measure(piece)); });
+    work.each(
+        [&](const Work& piece, const Call&) { into.add({number(query.fold(piece.name))}, measure(piece)); });
   });
 }
 
 Table time_by_name(Query& query, NamedWork& work, const char* count_name, const char* name_column) {
-  return time_table(query, summarise_work(query, work, [](const Work& piece) { return piece.duration(); }), count_name, {{name_column}},
-                    [&query](const Key& key) { return std::vector{std::string(query.folded_text(StringId{key[0]}))}; });
+  return time_table(query, summarise_work(query, work, [](const Work& piece) { return piece.duration(); }),
+                    count_name, {{name_column}}, [&query](const Key& key) {
+                      return std::vector{std::string(query.folded_text(StringId{key[0]}))};
+                    });
 }
 
 // "[CUDA memcpy Unified Host-to-Device]" as older versions of Nsight Systems had it.
 std::string short_label(std::string label) {
-  for (const auto& [long_form, short_form] : {std::pair<std::string_view, std::string_view>("memcpy Unified", "Unified Memory memcpy"),
-        {"Host-to-", "Hto"}, {"Device-to-", "Dto"}, {"Array-to-", "Ato"}, {"Peer-to-", "Pto"},
-        {"Host]", "H]"}, {"Device]", "D]"}, {"Array]", "A]"}, {"Peer]", "P]"}}) {
-    if (const size_t at = label.find(long_form); at != std::string::npos) label.replace(at, long_form.size(), short_form);
+  for (const auto& [long_form, short_form] :
+       {std::pair<std::string_view, std::string_view>("memcpy Unified", "Unified Memory memcpy"),
+        {"Host-to-", "Hto"},
+        {"Device-to-", "Dto"},
+        {"Array-to-", "Ato"},
+        {"Peer-to-", "Pto"},
+        {"Host]", "H]"},
+        {"Device]", "D]"},
+        {"Array]", "A]"},
+        {"Peer]", "P]"}}) {
+    if (const size_t at = label.find(long_form); at != std::string::npos)
+      label.replace(at, long_form.size(), short_form);
   }
   return label;
 }
@@ -53,23 +64,33 @@ Table kernel_grid_summary(Query& query) {
   const auto summary = summarise(query, [&](Summary& into) {
     work.each([&](const Work& kernel, const Call&) {
       const Configuration& shape = work.configuration(kernel.configuration);
-      into.add({text_of(shape.grid), text_of(shape.block), number(query.fold(kernel.name))}, kernel.duration());
+      into.add({text_of(shape.grid), text_of(shape.block), number(query.fold(kernel.name))},
+               kernel.duration());
     });
   });
-  return time_table(query, summary, "Instances", {{"GridXYZ"}, {"BlockXYZ"}, {"Name"}}, [&query](const Key& key) {
-    return std::vector{std::string(query.text(StringId{key[0]})), std::string(query.text(StringId{key[1]})), std::string(query.folded_text(StringId{key[2]}))};
-  });
+  return time_table(query, summary, "Instances", {{"GridXYZ"}, {"BlockXYZ"}, {"Name"}},
+                    [&query](const Key& key) {
+                      return std::vector{std::string(query.text(StringId{key[0]})),
+                                         std::string(query.text(StringId{key[1]})),
+                                         std::string(query.folded_text(StringId{key[2]}))};
+                    });
 }
 
 Table operation_summary(Query& query) {
   static constexpr std::array categories = {"CUDA_API", "CUDA_KERNEL", "MEMORY_OPER"};
   const trace::TypeFilter& reads = query.reads();
-  NamedWork work(query, [&reads](const trace::Type& type) { return reads(type) && trace::is_device_work(type); }, false);
+  NamedWork work(
+      query, [&reads](const trace::Type& type) { return reads(type) && trace::is_device_work(type); }, false);
   const auto summary = summarise(query, [&](Summary& into) {
-    work.each([&](const Work& piece, const Call&) { into.add({number(query.fold(piece.name)), piece.is_kernel ? 1U : 2U}, piece.duration()); });
-    query.scan_finished([&reads](const trace::Type& type) { return reads(type) && type.has(trace::role::call); }, [&](trace::Batch& batch, Query::Rows rows) {
-      for (const uint32_t row : rows) into.add({number(query.fold(batch.events()[row].name)), 0}, batch.events()[row].duration());
+    work.each([&](const Work& piece, const Call&) {
+      into.add({number(query.fold(piece.name)), piece.is_kernel ? 1U : 2U}, piece.duration());
     });
+    query.scan_finished(
+        [&reads](const trace::Type& type) { return reads(type) && type.has(trace::role::call); },
+        [&](trace::Batch& batch, Query::Rows rows) {
+          for (const uint32_t row : rows)
+            into.add({number(query.fold(batch.events()[row].name)), 0}, batch.events()[row].duration());
+        });
   });
   return time_table(query, summary, "Instances", {{"Category"}, {"Operation"}}, [&query](const Key& key) {
     return std::vector<std::string>{categories.at(key[1]), std::string(query.folded_text(StringId{key[0]}))};
@@ -78,7 +99,8 @@ Table operation_summary(Query& query) {
 
 Table memory_size_summary(Query& query) {
   NamedWork work(query, query.reads(), false);
-  const auto summary = summarise_work(query, work, [](const Work& piece) { return static_cast<int64_t>(piece.bytes); });
+  const auto summary =
+      summarise_work(query, work, [](const Work& piece) { return static_cast<int64_t>(piece.bytes); });
   Table table{{{"Total", Kind::thousandths, "MB"}, {"Count", Kind::count}}};
   add_statistics_columns(table.columns, query, "", Measure::megabytes);
   table.columns.push_back({"Operation"});
@@ -104,19 +126,24 @@ Table memory_throughput_summary(Query& query) {
   std::map<StringId, Sums> by_name;
   NamedWork(query, query.reads(), false).each([&](const Work& piece, const Call&) {
     Sums& sums = by_name[piece.name];
-    sums = {piece.name, sums.time + static_cast<uint64_t>(piece.duration()), sums.count + 1, sums.bytes + piece.bytes};
+    sums = {piece.name, sums.time + static_cast<uint64_t>(piece.duration()), sums.count + 1,
+            sums.bytes + piece.bytes};
   });
   std::vector<Sums> all;
   all.reserve(by_name.size());
   for (const auto& [name, sums] : by_name) all.push_back(sums);
   std::ranges::stable_sort(all, std::greater(), &Sums::time);
-  return {{{"Total Time", Kind::time}, {"Count", Kind::count}, {"Avg Size", Kind::tenths, "B"}, {"Total", Kind::thousandths, "MB"},
-           {"Throughput", Kind::thousandths, "GB/s"}, {"Operation"}},
+  return {{{"Total Time", Kind::time},
+           {"Count", Kind::count},
+           {"Avg Size", Kind::tenths, "B"},
+           {"Total", Kind::thousandths, "MB"},
+           {"Throughput", Kind::thousandths, "GB/s"},
+           {"Operation"}},
           [&query, all](const RowSink& sink) {
             for (const Sums& sums : all) {
               const auto bytes = static_cast<double>(sums.bytes);
-              sink({sums.time, sums.count, bytes / static_cast<double>(sums.count), megabytes(bytes), bytes / static_cast<double>(sums.time),
-                    short_label(std::string(query.text(sums.name)))});
+              sink({sums.time, sums.count, bytes / static_cast<double>(sums.count), megabytes(bytes),
+                    bytes / static_cast<double>(sums.time), short_label(std::string(query.text(sums.name)))});
             }
           }};
 }

@@ -38,7 +38,9 @@ Table gpu_time_summary(Query& query) {
   };
   Sorter<Item> items;
   notice_graphs(query);
-  GpuWork(query, query.reads()).each([&](const Work& work, const Call&) { items.add({{work.start, work.end}, work.queue, work.is_kernel, work.is_collective}); });
+  GpuWork(query, query.reads()).each([&](const Work& work, const Call&) {
+    items.add({{work.start, work.end}, work.queue, work.is_kernel, work.is_collective});
+  });
 
   const trace::Run& run = query.run();
   // By pid, device and process: pids may repeat between hosts.
@@ -47,7 +49,9 @@ Table gpu_time_summary(Query& query) {
   items.for_each([&](const Item& item) {
     Totals*& totals = by_queue[item.queue];
     if (totals == nullptr) {
-      totals = &by_device[{run.pid(item.queue), run.track(item.queue).attributes.integer("device_index").value_or(0), run.process_of(item.queue)}];
+      totals = &by_device[{run.pid(item.queue),
+                           run.track(item.queue).attributes.integer("device_index").value_or(0),
+                           run.process_of(item.queue)}];
     }
     totals->first = std::min(totals->first, item.time.start);
     totals->all.add(item.time);
@@ -57,15 +61,23 @@ Table gpu_time_summary(Query& query) {
     }
   });
 
-  return {{{"PID", Kind::id}, {"Device", Kind::id}, {"Span", Kind::time}, {"Compute", Kind::time}, {"Exposed Comm", Kind::time},
-           {"Exposed Memory", Kind::time}, {"Idle", Kind::time}, {"Comm Overlap", Kind::tenths, "%"}},
+  return {{{"PID", Kind::id},
+           {"Device", Kind::id},
+           {"Span", Kind::time},
+           {"Compute", Kind::time},
+           {"Exposed Comm", Kind::time},
+           {"Exposed Memory", Kind::time},
+           {"Idle", Kind::time},
+           {"Comm Overlap", Kind::tenths, "%"}},
           [by_device](const RowSink& sink) {
             for (const auto& [key, totals] : by_device) {
               const Nanos span = totals.all.end - totals.first;
               const Nanos exposed = totals.kernels.length - totals.compute.length;
               const Nanos communication = totals.communication.length;
-              sink({std::get<0>(key), std::get<1>(key), span, totals.compute.length, exposed, totals.all.length - totals.kernels.length, span - totals.all.length,
-                    cell_if(communication > 0, static_cast<double>(communication - exposed) * 100 / static_cast<double>(communication))});
+              sink({std::get<0>(key), std::get<1>(key), span, totals.compute.length, exposed,
+                    totals.all.length - totals.kernels.length, span - totals.all.length,
+                    cell_if(communication > 0, static_cast<double>(communication - exposed) * 100 /
+                                                   static_cast<double>(communication))});
             }
           }};
 }

@@ -13,7 +13,8 @@ class RangeLabels {
   explicit RangeLabels(const trace::Run& run) {
     std::map<std::pair<std::string_view, std::string_view>, uint32_t> first;
     for (uint32_t id = 0; const trace::Type& type : run.types()) {
-      labels_.push_back(first.try_emplace({type.attributes.get("domain"), type.attributes.get("style")}, id++).first->second);
+      labels_.push_back(first.try_emplace({type.attributes.get("domain"), type.attributes.get("style")}, id++)
+                            .first->second);
     }
   }
 
@@ -24,7 +25,9 @@ class RangeLabels {
   std::vector<uint32_t> labels_;
 };
 
-inline std::string_view style_of(Query& query, trace::TypeId type) { return query.run().type(type).attributes.get("style"); }
+inline std::string_view style_of(Query& query, trace::TypeId type) {
+  return query.run().type(type).attributes.get("style");
+}
 
 // Takes ranges by rising start, parents first, and remembers only those that can still have children.
 class RangeStacks {
@@ -37,7 +40,8 @@ class RangeStacks {
     }
     known_[range.id] = {range.parent, time.end};
     std::vector<uint64_t> ids;
-    for (auto at = known_.find(range.id); at != known_.end(); at = known_.find(at->second.parent)) ids.push_back(at->first);
+    for (auto at = known_.find(range.id); at != known_.end(); at = known_.find(at->second.parent))
+      ids.push_back(at->first);
     text_.clear();
     for (size_t i = ids.size(); i-- > 0;) text_.append(":").append(std::to_string(ids[i]));
     return text_;

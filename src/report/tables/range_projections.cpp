@@ -12,7 +12,9 @@ using trace::TypeId;
 // A sweep over the query's work, with the notices that go with it.
 class Projection {
  public:
-  explicit Projection(Query& query) : query_(query), work_(query, query.reads()), sweep_(query, &work_) { notice_graphs(query); }
+  explicit Projection(Query& query) : query_(query), work_(query, query.reads()), sweep_(query, &work_) {
+    notice_graphs(query);
+  }
 
   // Visits the ranges that launched something.
   void each_range(const RangeSweep::VisitRange& visit) {
@@ -22,7 +24,9 @@ class Projection {
   }
 
   RangeSweep& sweep() { return sweep_; }
-  Key key_of(const RangeInstance& range) { return {number(query_.fold(range.event.name)), labels_(range.type)}; }
+  Key key_of(const RangeInstance& range) {
+    return {number(query_.fold(range.event.name)), labels_(range.type)};
+  }
 
  private:
   Query& query_;
@@ -31,7 +35,9 @@ class Projection {
   RangeLabels labels_{query_.run()};
 };
 
-std::string range_name(Query& query, const Key& key) { return query.range_name(TypeId{key[1]}, query.folded_text(StringId{key[0]})); }
+std::string range_name(Query& query, const Key& key) {
+  return query.range_name(TypeId{key[1]}, query.folded_text(StringId{key[0]}));
+}
 
 }  // namespace
 
@@ -56,7 +62,13 @@ Table range_kernel_summary(Query& query) {
   });
   projection.sweep().notice_other_threads();
 
-  Table table{{{"NVTX Range"}, {"Style"}, {"PID", Kind::id}, {"TID", Kind::id}, {"NVTX Inst", Kind::count}, {"Kern Inst", Kind::count}, {"Total Time", Kind::time}}};
+  Table table{{{"NVTX Range"},
+               {"Style"},
+               {"PID", Kind::id},
+               {"TID", Kind::id},
+               {"NVTX Inst", Kind::count},
+               {"Kern Inst", Kind::count},
+               {"Total Time", Kind::time}}};
   add_statistics_columns(table.columns, query);
   table.columns.push_back({"Kernel Name"});
   table.rows = [&query, summary, instances, order = summary->order()](const RowSink& sink) {
@@ -65,7 +77,13 @@ Table range_kernel_summary(Query& query) {
       const Statistics statistics = summary->values.statistics(group);
       const std::string name = range_name(query, key);
       const trace::TrackId thread{key[2]};
-      Row row = {name, style_of(query, TypeId{key[1]}), query.run().pid(thread), query.run().tid(thread), instances[group], statistics.count, statistics.total};
+      Row row = {name,
+                 style_of(query, TypeId{key[1]}),
+                 query.run().pid(thread),
+                 query.run().tid(thread),
+                 instances[group],
+                 statistics.count,
+                 statistics.total};
       add_statistics(row, query, statistics);
       row.emplace_back(query.folded_text(StringId{key[3]}));
       sink(row);
@@ -99,14 +117,23 @@ Table projection_summary(Query& query) {
   });
   projection.sweep().notice_other_threads();
 
-  Table table{{{"Range"}, {"Style"}, {"Total Proj Time", Kind::time}, {"Total Range Time", Kind::time}, {"Range Instances", Kind::count}}};
+  Table table{{{"Range"},
+               {"Style"},
+               {"Total Proj Time", Kind::time},
+               {"Total Range Time", Kind::time},
+               {"Range Instances", Kind::count}}};
   add_statistics_columns(table.columns, query, "Proj ");
-  table.columns.insert(table.columns.end(), {{"Total GPU Ops", Kind::count}, {"Avg GPU Ops", Kind::tenths}, {"Avg Range Lvl", Kind::tenths}, {"Avg Num Child", Kind::tenths}});
+  table.columns.insert(table.columns.end(), {{"Total GPU Ops", Kind::count},
+                                             {"Avg GPU Ops", Kind::tenths},
+                                             {"Avg Range Lvl", Kind::tenths},
+                                             {"Avg Num Child", Kind::tenths}});
   table.rows = [&query, summary, sums, order = summary->order()](const RowSink& sink) {
     for (const uint32_t group : order) {
       const Key& key = summary->groups.keys()[group];
       const Statistics statistics = summary->values.statistics(group);
-      const auto mean = [&](uint64_t sum) { return static_cast<double>(sum) / static_cast<double>(statistics.count); };
+      const auto mean = [&](uint64_t sum) {
+        return static_cast<double>(sum) / static_cast<double>(statistics.count);
+      };
       const std::string name = range_name(query, key);
       const Sums& sum = sums[group];
       Row row = {name, style_of(query, TypeId{key[1]}), statistics.total, sum.range_time, statistics.count};
@@ -127,17 +154,31 @@ Table projection_trace(Query& query) {
   Projection projection(query);
   projection.each_range([&](const RangeInstance& range) { items->add({range}); });
   projection.sweep().notice_other_threads();
-  return {{{"Name"}, {"Projected Start", Kind::time}, {"Projected Duration", Kind::time}, {"Orig Start", Kind::time}, {"Orig Duration", Kind::time},
-           {"Style"}, {"PID", Kind::id}, {"TID", Kind::id}, {"NumGPUOps", Kind::count}, {"Lvl", Kind::count}, {"NumChild", Kind::count},
-           {"RangeId", Kind::id}, {"ParentId", Kind::id}, {"RangeStack"}},
+  return {{{"Name"},
+           {"Projected Start", Kind::time},
+           {"Projected Duration", Kind::time},
+           {"Orig Start", Kind::time},
+           {"Orig Duration", Kind::time},
+           {"Style"},
+           {"PID", Kind::id},
+           {"TID", Kind::id},
+           {"NumGPUOps", Kind::count},
+           {"Lvl", Kind::count},
+           {"NumChild", Kind::count},
+           {"RangeId", Kind::id},
+           {"ParentId", Kind::id},
+           {"RangeStack"}},
           [&query, items](const RowSink& sink) {
             RangeStacks stacks;
             items->for_each([&](const Item& item) {
               const RangeInstance& range = item.range;
               const trace::Event& event = range.event;
-              sink({query.range_name(range.type, query.text(event.name)), range.projected.start, range.projected.end - range.projected.start, event.start,
-                    cell_if(event.flags == 0, event.duration()), style_of(query, range.type), query.run().pid(event.track), query.run().tid(event.track),
-                    range.operations, range.level, range.children, range.id, cell_if(range.parent != 0, range.parent), stacks.add(range, range.projected)});
+              sink({query.range_name(range.type, query.text(event.name)), range.projected.start,
+                    range.projected.end - range.projected.start, event.start,
+                    cell_if(event.flags == 0, event.duration()), style_of(query, range.type),
+                    query.run().pid(event.track), query.run().tid(event.track), range.operations, range.level,
+                    range.children, range.id, cell_if(range.parent != 0, range.parent),
+                    stacks.add(range, range.projected)});
             });
           }};
 }

@@ -25,7 +25,8 @@ std::vector<TrackId> tracks_by_start(Query& query, std::string_view kind) {
 Row start_and_duration(const trace::Run& run, TrackId id) {
   const trace::Interval life = run.lifetime(id);
   const bool has_start = life.start != -trace::time_limit;
-  return {cell_if(has_start, life.start), cell_if(has_start && life.end != trace::time_limit, life.end - life.start)};
+  return {cell_if(has_start, life.start),
+          cell_if(has_start && life.end != trace::time_limit, life.end - life.start)};
 }
 
 std::string outcome_of(const trace::Attributes& process) {
@@ -41,27 +42,43 @@ std::string outcome_of(const trace::Attributes& process) {
 Table process_list(Query& query) {
   const trace::Run& run = query.run();
   std::unordered_map<TrackId, uint64_t> threads;
-  for (const trace::Track& track : run.tracks()) threads[track.parent] += track.kind == trace::track_kind::thread ? 1 : 0;
-  return {{{"Start", Kind::time}, {"Duration", Kind::time}, {"PID", Kind::id}, {"Parent PID", Kind::id}, {"Rank", Kind::id}, {"Threads", Kind::count},
-           {"Outcome"}, {"Name"}, {"Command"}},
+  for (const trace::Track& track : run.tracks())
+    threads[track.parent] += track.kind == trace::track_kind::thread ? 1 : 0;
+  return {{{"Start", Kind::time},
+           {"Duration", Kind::time},
+           {"PID", Kind::id},
+           {"Parent PID", Kind::id},
+           {"Rank", Kind::id},
+           {"Threads", Kind::count},
+           {"Outcome"},
+           {"Name"},
+           {"Command"}},
           [&run, threads, ids = tracks_by_start(query, trace::track_kind::process)](const RowSink& sink) {
             for (const TrackId id : ids) {
               const trace::Track& process = run.track(id);
               const std::string outcome = outcome_of(process.attributes);
               Row row = start_and_duration(run, id);
-              row.insert(row.end(), {run.pid(id), process.attributes.integer("parent_pid"), process.attributes.integer("rank"),
-                                     threads.contains(id) ? Cell(threads.at(id)) : Cell(), outcome, process.name, process.attributes.get("command")});
+              row.insert(row.end(), {run.pid(id), process.attributes.integer("parent_pid"),
+                                     process.attributes.integer("rank"),
+                                     threads.contains(id) ? Cell(threads.at(id)) : Cell(), outcome,
+                                     process.name, process.attributes.get("command")});
               sink(row);
             }
           }};
 }
 
 Table thread_list(Query& query) {
-  return {{{"Start", Kind::time}, {"Duration", Kind::time}, {"PID", Kind::id}, {"TID", Kind::id}, {"Process"}, {"Name"}},
+  return {{{"Start", Kind::time},
+           {"Duration", Kind::time},
+           {"PID", Kind::id},
+           {"TID", Kind::id},
+           {"Process"},
+           {"Name"}},
           [&run = query.run(), ids = tracks_by_start(query, trace::track_kind::thread)](const RowSink& sink) {
             for (const TrackId id : ids) {
               Row row = start_and_duration(run, id);
-              row.insert(row.end(), {run.pid(id), run.tid(id), run.track(run.process_of(id)).name, run.track(id).name});
+              row.insert(row.end(),
+                         {run.pid(id), run.tid(id), run.track(run.process_of(id)).name, run.track(id).name});
               sink(row);
             }
           }};

@@ -1,0 +1,168 @@
+"""Measures each figure of docs/performance.md beside its target. Usage: run.py BUILD"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+BUILD = Path(sys.argv[1]).resolve()
+TIMELOOM = str(BUILD / "bin/timeloom")
+RECORD = [TIMELOOM, "profile", "-f", "-o", "run"]
+
+
+@dataclass
+class Measurement:
+    wall: float  # seconds
+    cpu: float  # seconds, with all children
+    peak_mb: float  # of the largest process
+    output: str
+    ended_at: int  # CLOCK_MONOTONIC
+
+
+def measure(*command: str) -> Measurement:
+    start = time.monotonic_ns()
+    with open("output", "w") as output, open("messages", "w") as messages:
+        process = subprocess.Popen(
+            ["/usr/bin/time", "-o", "peak", "-f", "%M", *command], stdout=output, stderr=messages
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+    end = time.monotonic_ns()
+    if status != 0:
+        sys.exit(f"{' '.join(command)} failed:\n{Path('messages').read_text()}")
+    peak = int(Path("peak").read_text()) / 1000
+    return Measurement(
+        (end - start) / 1e9, usage.ru_utime + usage.ru_stime, peak, Path("output").read_text(), end
+    )
+
+
+def best(repeats: int, *command: str) -> Measurement:
+    return min((measure(*command) for _ in range(repeats)), key=lambda measurement: measurement.wall)
+
+
+def program(name: str) -> str:
+    return str(BUILD / "bench" / name)
+
+
+def row(what: str, measured: str, target: str = "", is_met: bool = True) -> None:
+    verdict = "met" if is_met else "MISSED"
+    print(f"{what:<52} {measured:<38} {target:<19} {verdict if target else ''}".rstrip(), flush=True)
+
+
+def against_floor(what: str, nanoseconds: float, floor: float, limit: float) -> None:
+    row(
+        what,
+        f"{nanoseconds:.1f} ns, {nanoseconds / floor:.2f} x floor",
+        f"at most {limit} x",
+        nanoseconds <= limit * floor,
+    )
+
+
+def expect_ranges(count: int) -> None:
+    """A figure means nothing if events were dropped."""
+    rows = json.loads(measure(TIMELOOM, "stats", "-r", "nvtx_sum", "-f", "json", "run.tloom").output)
+    if sum(entry["Instances"] for entry in rows) != count:
+        sys.exit(f"the recording does not have its {count} ranges")
+
+
+def in_thread() -> None:
+    def medians(*start: str) -> dict[str, float]:
+        flags = ["repetitions=41", "min_time=0.03", "enable_random_interleaving=true", "format=json"]
+        results = json.loads(
+            measure(*start, program("in_thread"), *(f"--benchmark_{flag}" for flag in flags)).output
+        )
+        return {
+            entry["run_name"]: entry["real_time"]
+            for entry in results["benchmarks"]
+            if entry.get("aggregate_name") == "median"
+        }
+
+    alone, recorded = medians(), medians(*RECORD)
+    if "dropped" in Path("messages").read_text():
+        sys.exit("events were dropped")
+    floor = recorded["floor_range"]
+    row("Floor: two clock reads and two stores", f"{floor:.1f} ns")
+    against_floor("annotate.h scope, in the thread", recorded["scope"], floor, 1.25)
+    against_floor("NVTX range with a registered string, in the thread", recorded["registered"], floor, 1.25)
+    against_floor("nvtxRangePushA and pop, in the thread", recorded["push_a"], floor, 1.6)
+    row("annotate.h scope with no recorder", f"{alone['scope']:.1f} ns")
+    row(
+        "Lock and unlock of a free mutex",
+        f"{recorded['free_lock']:.1f} ns, and {alone['free_lock']:.1f} ns alone",
+    )
+
+
+def all_cpu() -> None:
+    count = 30_000_000
+
+    def cost(*command: str) -> float:
+        return measure(*command, str(count)).cpu * 1e9 / count
+
+    for kind, what in [("scope", "a scope"), ("push_a", "nvtxRangePushA and pop")]:
+        pairs = [(cost(program("ranges"), "floor"), cost(*RECORD, program("ranges"), kind)) for _ in range(5)]
+        expect_ranges(count)
+        floors, costs = zip(*pairs)
+        against_floor(f"All CPU time of {what}", statistics.median(costs), statistics.median(floors), 2.5)
+
+
+def size_and_reading() -> None:
+    count = 10_000_000
+    measure(*RECORD, program("ranges"), "random", str(count))
+    expect_ranges(count)
+    size = Path("run.tloom").stat().st_size / count
+    row("File size, random ranges", f"{size:.3f} bytes a range", "at most 3.3", size <= 3.3)
+    measure("uftrace", "record", "-d", "calls.data", program("calls"), str(count))
+    ours, theirs = (
+        best(5, TIMELOOM, "stats", "run.tloom").wall,
+        best(3, "uftrace", "report", "-d", "calls.data").wall,
+    )
+    row(
+        "stats of those 1e7, beside uftrace report",
+        f"{ours:.3f} s and {theirs:.2f} s, {theirs / ours:.1f} x faster",
+        "at least 10 x",
+        theirs >= 10 * ours,
+    )
+
+
+def scale() -> None:
+    results = []
+    for count in (10**7, 10**8):
+        recording = best(3, *RECORD, program("ranges"), "scope", str(count))
+        expect_ranges(count)
+        results.append((recording, best(3, TIMELOOM, "stats", "run.tloom")))
+    for name, small, large in zip(("Recording", "stats"), *results):
+        row(f"{name} of 1e8 ranges: memory", f"{large.peak_mb:.0f} MB", "under 256 MB", large.peak_mb < 256)
+        growth = large.wall / small.wall
+        row(
+            f"{name} of 1e8 ranges: time",
+            f"{large.wall:.2f} s, {growth:.1f} x that of 1e7",
+            "linear (under 12 x)",
+            growth < 12,
+        )
+    ends = [(run.ended_at, *map(int, run.output.split())) for run, _ in results]
+    row("The target's memory, at 1e7 and 1e8", " and ".join(f"{peak / 1000:.1f} MB" for _, _, peak in ends))
+    row(
+        "From its exit to the recorder's, at 1e7 and 1e8",
+        " and ".join(f"{(end - began) / 1e6:.1f} ms" for end, began, _ in ends),
+    )
+
+
+def start_up() -> None:
+    wall = statistics.median(measure(*RECORD, "true").wall for _ in range(21)) * 1000
+    row("profile true", f"{wall:.1f} ms", "under 50 ms", wall < 50)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        print(f"{'What':<52} {'Measured':<38} Target")
+        for part in (in_thread, all_cpu, size_and_reading, scale, start_up):
+            part()
+
+
+if __name__ == "__main__":
+    main()
