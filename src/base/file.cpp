@@ -32,7 +32,7 @@ Fd::~Fd() {
 
 Mapping::Mapping(const Fd& fd) {
   const uint64_t size = file_size(fd);
-  void* data = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd.get(), 0);
+  void* data = size > 0 ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd.get(), 0) : MAP_FAILED;
   if (data == MAP_FAILED) return;
   data_ = static_cast<char*>(data);
   size_ = size;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,8 +11,8 @@ namespace timeloom {
 class StringTable {
  public:
   StringTable();
-  StringTable(StringTable&&) = default;
-  StringTable& operator=(StringTable&&) = default;
+  StringTable(StringTable&&) noexcept = default;
+  StringTable& operator=(StringTable&&) noexcept = default;
 
   uint32_t intern(std::string_view text);
   std::string_view operator[](uint32_t id) const { return strings_[id]; }
@@ -31,7 +30,7 @@ class StringTable {
 
   std::vector<std::string_view> strings_;
   std::vector<Slot> slots_;
-  std::deque<std::vector<char>> chunks_;
+  std::vector<std::vector<char>> chunks_;
   size_t bytes_ = 0;
 };
 

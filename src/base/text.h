@@ -37,10 +37,10 @@ std::string count_of(uint64_t count, std::string_view noun);
 std::string readable_time(int64_t nanoseconds);
 
 // Valid UTF-8 with no control characters: each other byte becomes \n, \t, \r or \xNN.
-std::string printable(std::string_view text);
+std::string printable(std::string_view raw);
 
 // A JSON string literal. Bytes that are not UTF-8 become U+FFFD.
-std::string json_string(std::string_view text);
+std::string json_string(std::string_view raw);
 
 // The number of terminal columns that printable text takes, and its start that fits in `columns`.
 size_t display_width(std::string_view text);

@@ -22,7 +22,7 @@ bool is_boolean_word(std::string_view word) {
 // ambiguous, and it has no value that may or may not be the next word. Those two are seen to here.
 class Parser {
  public:
-  Parser(const Words& words, const std::vector<Flag>& flags) : flags_(flags), words_(words) {
+  Parser(Words words, const std::vector<Flag>& flags) : flags_(flags), words_(std::move(words)) {
     words_.insert(words_.begin(), "timeloom");
     pointers_ = c_strings(words_);
     for (int code = first_long_code; const Flag& flag : flags) {
@@ -63,8 +63,9 @@ class Parser {
     if (code == ':') throw wrong_call(text("{} needs a value. `--help` says which.", name));
     const auto flag = code >= first_long_code ? flags_.begin() + (code - first_long_code)
                                               : std::ranges::find(flags_, code, &Flag::letter);
-    if (flag == flags_.end() || (code >= first_long_code && name != "--" + flag->name))
+    if (flag == flags_.end() || (code >= first_long_code && name != "--" + flag->name)) {
       throw unknown(word.substr(0, word.find('=')));
+    }
 
     size_t next = place - 1 + static_cast<size_t>(optind);
     const bool has_value = optarg != nullptr;
@@ -72,11 +73,13 @@ class Parser {
     if (code < first_long_code && next == place + 1 && value.starts_with('=')) value.erase(0, 1);
     if (flag->takes == Flag::Takes::boolean) {
       const bool word_follows = has_other_word || next + 1 < words_.size();
-      if (!has_value)
+      if (!has_value) {
         value =
             next < words_.size() && is_boolean_word(words_[next]) && word_follows ? words_[next++] : "true";
-      if (!is_boolean_word(value))
+      }
+      if (!is_boolean_word(value)) {
         throw wrong_call(text("{} cannot be \"{}\". Give it alone, or with true or false.", name, value));
+      }
       value = lower_case(value);
     } else if (flag->takes == Flag::Takes::optional && !has_value && next < words_.size() &&
                !words_[next].starts_with('-')) {
@@ -103,13 +106,15 @@ class Parser {
 // Editors and shells on Windows write these.
 std::string as_utf8(const std::string& content) {
   const bool is_little = content.starts_with("\xff\xfe");
-  if (!is_little && !content.starts_with("\xfe\xff"))
+  if (!is_little && !content.starts_with("\xfe\xff")) {
     return content.substr(content.starts_with("\xef\xbb\xbf") ? 3 : 0);
+  }
   std::string narrow;
   for (size_t i = 2; i + 1 < content.size(); i += 2) {
     const char low = content[is_little ? i : i + 1];
-    if (content[is_little ? i + 1 : i] != 0 || (low & 0x80) != 0)
+    if (content[is_little ? i + 1 : i] != 0 || (low & 0x80) != 0) {
       throw wrong_call("it is UTF-16. Save it as UTF-8");
+    }
     narrow += low;
   }
   return narrow;
@@ -134,9 +139,10 @@ Words split_words(std::string_view rest) {
       if (!std::exchange(in_word, true)) words.emplace_back();
       const bool is_quote = c == '"' || c == '\'';
       const size_t close = is_quote ? rest.find(c, 1) : 0;
-      if (close == std::string_view::npos)
+      if (close == std::string_view::npos) {
         throw wrong_call(
             text("the quote in {} is not closed. Close it", rest.substr(0, rest.find_first_of("\r\n"))));
+      }
       words.back() += is_quote ? rest.substr(1, close - 1) : rest.substr(0, 1);
       used = close + 1;
     }
@@ -166,8 +172,9 @@ Words parse(const Words& words, const std::vector<Flag>& flags, bool stop_at_wor
 Words read_command_file(const std::string& path) {
   constexpr size_t limit = size_t{1} << 20;
   const std::optional<std::string> content = read_file(path, limit + 1);
-  if (!content)
+  if (!content) {
     throw wrong_call(text("cannot read the command file {}: {}. Check the path.", path, errno_text(errno)));
+  }
   try {
     if (content->size() > limit) throw wrong_call("it is over 1 MiB. Name a text file of flags");
     const std::string utf8 = as_utf8(*content);
@@ -187,8 +194,9 @@ std::string describe(const std::vector<Flag>& flags) {
     std::string line = text("  {} --{} {}", flag.letter != 0 ? text("-{},", flag.letter) : "   ", flag.name,
                             flag.placeholder);
     for (bool is_first = true; const std::string_view word : split(flag.description, ' ')) {
-      if (is_first ? line.size() >= indent : line.size() + word.size() >= width)
+      if (is_first ? line.size() >= indent : line.size() + word.size() >= width) {
         out += std::exchange(line, "") + "\n";
+      }
       line.resize(std::max(line.size(), indent), ' ');
       line.append(" ").append(word);
       is_first = false;

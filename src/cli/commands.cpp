@@ -62,8 +62,9 @@ int exit_code_of(Error::Kind kind, bool wraps_program) {
 }  // namespace
 
 void print(std::string_view text) {
-  if (const int code = write_all(STDOUT_FILENO, text))
+  if (const int code = write_all(STDOUT_FILENO, text)) {
     throw Error("cannot write to the standard output: " + errno_text(code));
+  }
 }
 
 Flag help_flag(bool& wanted) { return boolean_flag("help", 'h', "Print this.", wanted); }
@@ -77,8 +78,9 @@ int run(const Words& words) {
       print("timeloom " TIMELOOM_VERSION "\n");
       return 0;
     }
-    if (words.empty())
+    if (words.empty()) {
       throw wrong_call("no command was given. Try `timeloom profile PROGRAM`, or `timeloom --help`.");
+    }
     if (wants_help && words.size() == 1) {
       print(overview());
       return 0;

@@ -66,6 +66,9 @@ size_t ring_size(const std::string& value) {
 int kill_signal(const std::string& value) {
   const std::optional<int64_t> number = parse_integer(value);
   if (number && *number >= 1 && *number <= SIGRTMAX) return static_cast<int>(*number);
+  if (number) {
+    throw wrong_call(text("--kill cannot be {}. A signal's number is from 1 to {}.", *number, SIGRTMAX));
+  }
   constexpr std::array signals = {0, SIGTERM, SIGKILL, SIGINT};
   return signals.at(choose("kill", value, {"none", "sigterm", "sigkill", "sigint"}));
 }
@@ -254,11 +257,13 @@ class ProfileCall {
       from_file.emplace_back("--");
       try {
         Words rest = parse(from_file, flags_, true);
-        if (!command_files_.empty())
+        if (!command_files_.empty()) {
           throw wrong_call("it names another command file. Give both on the command line.");
+        }
         if (!rest.empty()) rest.pop_back();
-        if (!rest.empty() && !options_.command.empty())
+        if (!rest.empty() && !options_.command.empty()) {
           throw wrong_call(text("\"{}\" is not a flag. Start a comment with #.", rest[0]));
+        }
         if (!rest.empty()) options_.command = rest;
       } catch (const Error& error) {
         throw wrong_call(text("in the command file {}: {}", path, error.what()));
@@ -268,8 +273,9 @@ class ProfileCall {
   }
 
   void check() {
-    if (options_.command.empty())
+    if (options_.command.empty()) {
       throw wrong_call("no program was given. Write it after the flags: `timeloom profile -o run ./app`.");
+    }
     CaptureOptions& capture = options_.capture;
     if (capture.trigger == CaptureOptions::Trigger::nvtx && capture.range.empty()) {
       throw wrong_call("--capture-range=nvtx needs the range's name. Add --nvtx-capture=RANGE[@DOMAIN].");
@@ -288,10 +294,12 @@ class ProfileCall {
     if (capture.trigger == CaptureOptions::Trigger::none && !capture.range.empty()) {
       console::warning("--nvtx-capture is ignored, and the whole run is recorded. Add --capture-range=nvtx.");
     }
-    for (const std::string& name : ignored_)
+    for (const std::string& name : ignored_) {
       console::warning(text("--{} has no effect in this version of Timeloom, and is ignored.", name));
-    for (const std::string& name : foreign_)
+    }
+    for (const std::string& name : foreign_) {
       console::warning(text("--trace={} has no meaning in Timeloom, and is ignored.", name));
+    }
   }
 
   record::Options options_;

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::string_view help_start =
     R"(Prints tables. FILE is a .tloom, a folder of ranks, or a SQLite export of Nsight Systems, and may be
-gzipped, cut, damaged or still growing. Several files are read as one run.
+gzipped. A .tloom may also be cut, damaged or still growing. Several files are read as one run.
 
 Usage: timeloom stats [flags] FILE...
 
@@ -36,9 +36,10 @@ std::vector<double> parse_percentiles(const std::string& value) {
   std::vector<double> percentiles;
   for (const std::string& item : comma_list(value)) {
     const double percentile = parse_real(item).value_or(-1);
-    if (percentile < 0 || percentile > 100)
+    if (percentile < 0 || percentile > 100) {
       throw wrong_call(
           text("--percentiles cannot be \"{}\". Give numbers from 0 to 100, as in 95,99.9.", item));
+    }
     if (std::ranges::count(percentiles, percentile) == 0) percentiles.push_back(percentile);
   }
   return percentiles;

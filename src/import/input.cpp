@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/console.h"
 #include "base/error.h"
 #include "base/format.h"
@@ -118,6 +120,29 @@ void add_folder(OpenedRun& opened, const std::string& folder) {
       folder));
 }
 
+// The ranks of one job run at the same time, and each is there once.
+void warn_of_mixed_runs(const trace::Run& run) {
+  constexpr trace::Nanos longest_gap = 10'000'000'000;
+  std::vector<const trace::TraceFile*> files;
+  for (const auto& file : run.files()) files.push_back(file.get());
+  std::erase_if(files, [](const trace::TraceFile* file) { return file->time().empty(); });
+  std::ranges::sort(files, {}, [](const trace::TraceFile* file) { return file->time().start; });
+  for (size_t i = 1, latest = 0; i < files.size(); ++i) {
+    const trace::TraceFile& before = *files[i - 1];
+    if (files[i]->attributes() == before.attributes() && files[i]->size() == before.size() &&
+        files[i]->time() == before.time()) {
+      console::warning(text("{} and {} are the same recording, which is counted twice. Name it once.",
+                            before.path(), files[i]->path()));
+    } else if (files[i]->time().start - files[latest]->time().end > longest_gap) {
+      console::warning(text(
+          "{} starts long after {} ends, so they seem to be of different runs. They are added up. Name the "
+          "files of one run to keep them apart.",
+          files[i]->path(), files[latest]->path()));
+    }
+    if (files[i]->time().end > files[latest]->time().end) latest = i;
+  }
+}
+
 // Scripts written for nsys ask for NAME.nsys-rep or NAME.sqlite after `profile -o NAME`.
 std::string existing_path(const std::string& path) {
   if (exists(path)) return path;
@@ -133,7 +158,8 @@ std::string existing_path(const std::string& path) {
 }  // namespace
 
 std::string base_of(std::string path) {
-  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  while (path.size() > 1 && (path.ends_with('/') || path.ends_with("/."))) path.pop_back();
+  if (path == ".") return "./";
   for (const std::string_view suffix :
        std::initializer_list<std::string_view>{".gz", own_suffix, closed_suffix, ".sqlite", ".db"}) {
     if (path.ends_with(suffix)) path.resize(path.size() - suffix.size());
@@ -147,6 +173,7 @@ OpenedRun open_run(const std::vector<std::string>& paths) {
     const std::string path = existing_path(given);
     is_folder(path) ? add_folder(opened, path) : add_file(opened.run, path);
   }
+  warn_of_mixed_runs(opened.run);
   return opened;
 }
 

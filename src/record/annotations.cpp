@@ -37,8 +37,9 @@ trace::Type type_of(Kind kind, const trace::Domain& domain) {
 }  // namespace
 
 void Annotations::refresh() {
-  if (std::exchange(segment_, recording_.writer.segment()) != segment_)
+  if (std::exchange(segment_, recording_.writer.segment()) != segment_) {
     stamp_ = recording_.labels.new_stamp();
+  }
 }
 
 bool Annotations::keeps(uint32_t domain) const {
@@ -80,8 +81,9 @@ void Annotations::write(const wire::Annotation& record, std::string_view text, t
   if (details.category != 0) {
     values.category_name = number(writer.intern(memory_.category_name(record.head.aux(), details.category)));
   }
-  if ((details.flags & wire::Details::has_color) != 0)
+  if ((details.flags & wire::Details::has_color) != 0) {
     values.color = trace::AnnotationValues::has_color | details.color;
+  }
   if (!fields.empty()) values.fields = number(writer.intern(payload_json(fields, memory_)));
   recording_.add(found.type, event, values.columns().data());
 }
@@ -145,8 +147,9 @@ void Annotations::list_open(OpenByTrack& open) {
   size_t listed = 0;
   for (const auto& [id, start] : starts_) {
     if (++listed > max_listed) break;
-    if (auto span = as_open(start.record, start.text))
+    if (auto span = as_open(start.record, start.text)) {
       open[start.thread->track()].push_back(std::move(*span));
+    }
   }
 }
 

@@ -21,11 +21,13 @@ void Capture::open(Nanos time) {
 
 void Capture::enter(Nanos time) {
   ++inside_;
+  was_triggered_ = true;
   if (!is_open_ && !ended_by_range_ && time >= options_.delay && time < end_) open(time);
 }
 
 void Capture::leave(Nanos time) {
-  if (inside_ == 0 || --inside_ > 0 || !is_open_ || !options_.closes || time >= end_) return;
+  if (inside_ > 0) --inside_;
+  if (inside_ > 0 || !is_open_ || !options_.closes || time >= end_) return;
   is_open_ = false;
   last_.end = std::max(time, last_.start);
   windows_.back() = last_;

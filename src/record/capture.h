@@ -22,6 +22,10 @@ class Capture {
   trace::Interval current() const { return last_; }
   std::span<const trace::Interval> overlapping(trace::Interval time) const;
 
+  // The number of the window that is open, from 1, or 0.
+  size_t open_window() const { return is_open_ ? windows_.size() : 0; }
+  bool was_triggered() const { return was_triggered_; }
+
   // When there will be nothing more to record. time_limit while that is not known.
   trace::Nanos end() const { return end_; }
   // Whether the program is then ended, as --kill says.
@@ -36,6 +40,7 @@ class Capture {
   trace::Nanos end_ = trace::time_limit;
   uint64_t inside_ = 0;
   bool is_open_ = false;
+  bool was_triggered_ = false;
   bool ended_by_range_ = false;
 };
 

@@ -19,8 +19,9 @@ bool is_preloadable(const std::string& path) { return path.find_first_of(" :$") 
 
 std::string library_folder() {
   const std::string program = link_target("/proc/self/exe");
-  if (program.empty())
+  if (program.empty()) {
     throw Error("cannot find where Timeloom is installed, as /proc is not mounted. Mount it.");
+  }
   return folder_of(folder_of(program)) + "/lib";
 }
 

@@ -48,6 +48,18 @@ trace::Diagnostic describe(wire::Loss loss) {
           "Tries to start a program where the recorder cannot be reached: {count}. It is in another network "
           "namespace and is not recorded. Run timeloom inside that namespace or container.",
           all_sources};
+    case wire::Loss::fork:
+      return {"fork_not_recorded",
+              "Forked processes that are not recorded, nor the programs that they ran: {count}. Each needs "
+              "two free "
+              "descriptors, a file of 4 MiB in memory, and the recorder's socket. Raise `ulimit -n`, `-v` or "
+              "`-f`.",
+              all_sources};
+    case wire::Loss::nvtx_displaced:
+      return {"nvtx_displaced",
+              "Programs whose NVTX calls go to another tool: {count}. Something in the job sets "
+              "NVTX_INJECTION64_PATH. Leave that variable alone.",
+              "nvtx"};
     default:
       return {
           "dropped_thread_news",

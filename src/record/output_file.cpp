@@ -1,5 +1,6 @@
 #include "record/output_file.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -41,6 +42,11 @@ int OutputFile::flush() {
 int OutputFile::error() {
   const std::scoped_lock lock(mutex_);
   return error_;
+}
+
+bool OutputFile::is_unlinked() const {
+  struct stat status{};
+  return fstat(fd_, &status) == 0 && status.st_nlink == 0;
 }
 
 void OutputFile::run() {

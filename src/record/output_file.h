@@ -29,6 +29,9 @@ class OutputFile {
   // prefix.
   int error();
 
+  // Whether the file no longer has a name.
+  bool is_unlinked() const;
+
  private:
   void run();
 

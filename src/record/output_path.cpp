@@ -92,13 +92,16 @@ NewOutput::NewOutput(const std::string& given, bool overwrite) {
     }
     // A folder of ranks and a single file do not share a number.
     if (is_numbered && exists(rank ? name + ".tloom" : name + "/rank-0.tloom")) continue;
+    // A rank joins the newest folder, and not one of an earlier, smaller job that never had this rank.
+    if (is_numbered && rank && is_folder(expand_output_pattern(pattern, number + 1))) continue;
     if (rank && mkdir(name.c_str(), 0777) != 0 && errno != EEXIST) throw cannot_create(name, errno);
     path_ = rank ? text("{}/rank-{}.tloom", name, *rank) : name + ".tloom";
     if (create(path_)) return;
     if (!is_numbered) break;
   }
-  if (!overwrite)
+  if (!overwrite) {
     throw Error(text("{} exists. Add -f to overwrite it, or choose another name with -o.", path_));
+  }
   if (is_folder(path_)) throw Error(text("{} is a folder. Choose another name with -o.", path_));
   while (!create(text("{}/.timeloom-{:x}", folder_of(path_), random_word()))) {
   }

@@ -18,7 +18,7 @@ std::string expand_output_pattern(std::string_view pattern, uint64_t number);
 class NewOutput {
  public:
   // Throws Error if the file exists and is not to be overwritten, or cannot be made.
-  NewOutput(const std::string& pattern, bool overwrite);
+  NewOutput(const std::string& given, bool overwrite);
   NewOutput(const NewOutput&) = delete;
   NewOutput& operator=(const NewOutput&) = delete;
   ~NewOutput();

@@ -49,15 +49,17 @@ void ProcessImage::add_ring(Mapping mapping) {
       std::move(mapping), ThreadStream::Process{recording_, memory_, threads_, annotations_}));
 }
 
-void ProcessImage::enter_capture(trace::Nanos time) {
-  ++captures_entered_;
+// A process that has had its turn in a window cannot hold it open with another range. Workers whose steps
+// overlap would otherwise never let it close.
+void ProcessImage::enter_capture(uint32_t range, trace::Nanos time) {
+  if (recording_.capture.open_window() == left_window_ && left_window_ != 0) return;
+  captures_.insert(range);
   recording_.capture.enter(time);
 }
 
-void ProcessImage::leave_capture(trace::Nanos time) {
-  // A forked child may end a range that its parent started.
-  if (captures_entered_ == 0) return;
-  --captures_entered_;
+void ProcessImage::leave_capture(uint32_t range, trace::Nanos time) {
+  if (!captures_.extract(range)) return;
+  left_window_ = recording_.capture.open_window();
   recording_.capture.leave(time);
 }
 
@@ -123,7 +125,10 @@ void ProcessImage::finish(ProcessEnd end) {
   for (const auto& stream : streams_) stream->finish(end.time, end.how == ProcessEnd::replaced);
   annotations_.finish(end.time);
   report_losses();
-  while (captures_entered_ > 0) leave_capture(end.time);
+  while (!captures_.empty()) leave_capture(*captures_.begin(), end.time);
+  if (end.how == ProcessEnd::exited && !end.status) {
+    recording_.writer.edit_track(track_).attributes.set("abrupt", 1);
+  }
   if (end.how != ProcessEnd::still_running) {
     threads_.end_all(end.time);
   } else if (shares_pids_) {

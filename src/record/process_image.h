@@ -28,8 +28,8 @@ class ProcessImage {
   uint64_t id() const { return id_; }
 
   void add_ring(Mapping mapping);
-  void enter_capture(trace::Nanos time);
-  void leave_capture(trace::Nanos time);
+  void enter_capture(uint32_t range, trace::Nanos time);
+  void leave_capture(uint32_t range, trace::Nanos time);
 
   // Tells the process that the recorder lives. Returns the share in use of its fullest ring.
   double mark();
@@ -56,7 +56,8 @@ class ProcessImage {
   Annotations annotations_;
   std::vector<std::unique_ptr<ThreadStream>> streams_;
   std::array<uint64_t, static_cast<size_t>(wire::Loss::count)> reported_{};
-  uint64_t captures_entered_ = 0;
+  std::multiset<uint32_t> captures_;
+  size_t left_window_ = 0;
 };
 
 }  // namespace timeloom::record

@@ -25,8 +25,9 @@ const std::string& ProcessMemory::category_name(uint32_t domain, uint32_t catego
     id = added.back().older;
   }
   newest_category_ = newest;
-  for (size_t i = added.size(); i-- > 0;)
+  for (size_t i = added.size(); i-- > 0;) {
     categories_[{added[i].domain, added[i].category}] = name(added[i].name);
+  }
 
   static const std::string none;
   const auto found = categories_.find({domain, category});

@@ -53,20 +53,26 @@ void ProcessTree::handle(Received received) {
     case Message::exec_failed:
       expected_.erase(received.sender);
       return;
+    case Message::child_killed:
+      if (static_cast<pid_t>(message.pid) == received.sender) {
+        dead_[child] = {time, ProcessEnd::exited, message.status};
+      }
+      return;
     case Message::spawn:
       // From another pid namespace, the child's number means nothing to us.
       if (static_cast<pid_t>(message.pid) != received.sender) return;
       if (const auto start = recent_starts_.find(child);
-          start != recent_starts_.end() && start->second >= time)
+          start != recent_starts_.end() && start->second >= time) {
         return;
+      }
       return expect(child, received.sender, std::move(received.path), time);
     default:
       break;
   }
   if (image == nullptr) return;
   if (message.kind == Message::thread) image->add_ring(std::move(received.memory));
-  if (message.kind == Message::capture_open) image->enter_capture(time);
-  if (message.kind == Message::capture_close) image->leave_capture(time);
+  if (message.kind == Message::capture_open) image->enter_capture(message.value, time);
+  if (message.kind == Message::capture_close) image->leave_capture(message.value, time);
 }
 
 void ProcessTree::add_image(Received hello, Nanos time) {
@@ -75,10 +81,12 @@ void ProcessTree::add_image(Received hello, Nanos time) {
     // A program with no probe may have run in between, as a static launcher does.
     Expected& between = entry.mapped();
     const bool is_other = base_name(between.path).substr(0, 15) != fixed_text(hello.message.short_name);
-    if (between.track == trace::TrackId::none && is_other && why_not_preloaded(between.path))
+    if (between.track == trace::TrackId::none && is_other && why_not_preloaded(between.path)) {
       name_unrecorded(pid, between);
-    if (between.track != trace::TrackId::none)
+    }
+    if (between.track != trace::TrackId::none) {
       end_process_track(recording_, between.track, {time, ProcessEnd::replaced});
+    }
   }
   // A fork with the pid of a process that we know means that that one has died.
   end_image(pid, {time, hello.message.is_fork != 0 ? ProcessEnd::exited : ProcessEnd::replaced});
@@ -98,6 +106,8 @@ void ProcessTree::name_unrecorded(pid_t pid, Expected& process) {
   process.track =
       add_process_track(recording_, base_name(process.path), pid, process.parent, command, process.since);
   recording_.writer.edit_track(process.track).attributes.set("unrecorded", 1);
+  // `ldd` runs the loader to list a program's libraries, and no code of the program runs.
+  if (base_name(process.path).starts_with("ld-linux")) return;
   const std::string reason = why_not_preloaded(process.path)
                                  .value_or(
                                      "it ended before the probe was loaded, could not read the probe or "
@@ -130,12 +140,20 @@ void ProcessTree::note_exit(pid_t pid, int status) {
   dead_[pid] = {recording_.clock.now(), ProcessEnd::exited, status};
 }
 
-void ProcessTree::look_for_deaths(bool include_zombies) {
+void ProcessTree::look_for_deaths(bool include_zombies, bool is_last) {
+  const std::map<pid_t, Nanos> missing = std::exchange(missing_, {});
   const auto check = [&](pid_t pid) {
-    const std::optional<ProcessStatus> status = include_zombies ? process_status(pid) : std::nullopt;
+    const std::optional<ProcessStatus> status =
+        include_zombies || missing.contains(pid) ? process_status(pid) : std::nullopt;
     // Our own children are left for waitpid, which also tells how they ended.
     if (status ? status->is_zombie && status->parent != getpid() : !process_exists(pid)) {
-      dead_.try_emplace(pid, ProcessEnd{recording_.clock.now()});
+      // Its parent may be about to say how it ended, so it gets until the next look.
+      const trace::Nanos time = missing.contains(pid) ? missing.at(pid) : recording_.clock.now();
+      if (missing.contains(pid) || is_last) {
+        dead_.try_emplace(pid, ProcessEnd{time});
+      } else {
+        missing_[pid] = time;
+      }
     }
     return status;
   };
@@ -180,8 +198,9 @@ void ProcessTree::review(Nanos now) {
     // The name that exec was given may be relative to another folder or PATH than ours.
     const std::string running = link_target(text("/proc/{}/exe", pid));
     if (!running.empty() && why_not_preloaded(running)) process.path = running;
-    if (process.track == trace::TrackId::none && why_not_preloaded(process.path))
+    if (process.track == trace::TrackId::none && why_not_preloaded(process.path)) {
       name_unrecorded(pid, process);
+    }
   }
   for (const auto& [pid, image] : images_) image->count_stray_ends(now);
   std::erase_if(recent_starts_, [now](const auto& entry) { return now - entry.second > recent; });

@@ -20,7 +20,7 @@ class ProcessTree {
 
   // A death takes effect in bury(), after every message that was sent before it has been handled.
   void note_exit(pid_t pid, int status);
-  void look_for_deaths(bool include_zombies);
+  void look_for_deaths(bool include_zombies, bool is_last);
   void bury();
 
   // Finds the children of programs that have no probe to announce them.
@@ -55,6 +55,7 @@ class ProcessTree {
   std::map<pid_t, Expected> expected_;
   // A spawned child may report in, and even exit, before its parent announces it.
   std::map<pid_t, trace::Nanos> recent_starts_;
+  std::map<pid_t, trace::Nanos> missing_;
   std::map<pid_t, ProcessEnd> dead_;
 };
 

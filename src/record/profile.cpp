@@ -132,8 +132,9 @@ class Job {
     while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
       if (WIFSTOPPED(status)) {
         // A program that suspends itself, as an editor does, must give the terminal back to the shell.
-        if (pid == primary_ && WSTOPSIG(status) == SIGTSTP && tcgetpgrp(STDIN_FILENO) == getpgrp())
+        if (pid == primary_ && WSTOPSIG(status) == SIGTSTP && tcgetpgrp(STDIN_FILENO) == getpgrp()) {
           raise(SIGTSTP);
+        }
         continue;
       }
       if (recorder_) recorder_->tree().note_exit(pid, status);
@@ -149,8 +150,9 @@ class Job {
     constexpr size_t most = 5;
     const std::vector<ProcessStatus> all = others();
     std::vector<std::string> names;
-    for (size_t i = 0; i < std::min(all.size(), most); ++i)
+    for (size_t i = 0; i < std::min(all.size(), most); ++i) {
       names.push_back(text("{} (pid {})", all[i].name, all[i].pid));
+    }
     if (all.size() > most) names.push_back(text("{} more", all.size() - most));
     return names.empty() ? "processes that the program started" : join(names, ", ");
   }
@@ -170,7 +172,10 @@ class Job {
   }
 
   int exit_code() const {
-    if (is_ended_on_purpose_ || !primary_status_) return 0;
+    if (!primary_status_) return 0;
+    const bool has_crashed =
+        WIFSIGNALED(*primary_status_) && WTERMSIG(*primary_status_) != options_.kill_signal;
+    if (is_ended_on_purpose_ && !has_crashed) return 0;
     return WIFSIGNALED(*primary_status_) ? 128 + WTERMSIG(*primary_status_) : WEXITSTATUS(*primary_status_);
   }
 

@@ -55,8 +55,9 @@ std::string find_program(const std::string& name) {
   }
   std::string advice = was_searched ? "it is not on the PATH. Check the name, or give its path."
                                     : "no such file. Check the path.";
-  if (was_searched && exists(name))
+  if (was_searched && exists(name)) {
     advice = text("it is not on the PATH. For the file in this folder, write ./{}.", name);
+  }
   throw Error(text("cannot run {}: {}", name, advice), Error::Kind::program_not_found);
 }
 
@@ -68,8 +69,9 @@ std::optional<std::string> why_not_preloaded(const std::string& name) {
     Elf64_Ehdr header{};
     const bool is_elf = read_at(file, 0, &header, sizeof header) == sizeof header &&
                         std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0;
-    if (is_elf && header.e_ident[EI_CLASS] != ELFCLASS64)
+    if (is_elf && header.e_ident[EI_CLASS] != ELFCLASS64) {
       return "it is a 32-bit program. Build it for 64 bits";
+    }
     if (is_elf && !has_interpreter(file, header)) return "it is linked statically. Link it dynamically";
     if ((status.st_mode & (S_ISUID | S_ISGID)) != 0 ||
         getxattr(path.c_str(), "security.capability", nullptr, 0) > 0) {

@@ -54,6 +54,9 @@ wire::Settings Recorder::settings() const {
   if (recording_.clock.uses_cycles()) settings.flags |= Settings::use_cycles;
   if (options.drop_when_full) settings.flags |= Settings::drop_when_full;
   if (traces(options, "osrt")) settings.flags |= Settings::trace_osrt;
+  if (traces(options, "nvtx") && exists(library_folder() + "/" + find_source("nvtx")->library)) {
+    settings.flags |= Settings::trace_nvtx;
+  }
   if (!options.sources.empty()) settings.flags |= Settings::trace_annotations;
   return settings;
 }
@@ -88,6 +91,12 @@ bool Recorder::receive() {
   return is_complete;
 }
 
+// The bound is far above what the socket can queue, so all that was sent before the call is handled.
+void Recorder::receive_backlog() {
+  for (int tries = 0; tries < 200 && !receive(); ++tries) {
+  }
+}
+
 void Recorder::checkpoint(Nanos now) {
   tree_.checkpoint(now);
   recording_.writer.checkpoint(now);
@@ -102,7 +111,7 @@ Nanos Recorder::cycle() {
   const Nanos now = recording_.clock.now();
   const bool is_review_due = now >= next_review_;
   if (now >= next_death_check_ || is_review_due) {
-    tree_.look_for_deaths(is_review_due);
+    tree_.look_for_deaths(is_review_due, false);
     next_death_check_ = now + longest_pause;
   }
   if (now >= next_search_) {
@@ -113,7 +122,7 @@ Nanos Recorder::cycle() {
   const bool has_all_messages = receive();
   const double fullest = tree_.mark();
   // A capture range that began before the marks decides what is kept of the events up to them.
-  if (recording_.options.capture.trigger != CaptureOptions::Trigger::none) receive();
+  if (recording_.options.capture.trigger != CaptureOptions::Trigger::none) receive_backlog();
   recording_.clock.sync();
   tree_.drain([this] {
     if (recording_.writer.segment_is_full()) checkpoint(recording_.clock.now());
@@ -149,12 +158,14 @@ void Recorder::report_silence(Nanos end) {
   if (recording_.capture.overlapping({0, end}).empty()) {
     std::string reason =
         text("the program ended after {}, within the delay. Shorten --delay.", readable_time(end));
-    if (capture.trigger == CaptureOptions::Trigger::nvtx && end > capture.delay) {
+    if (recording_.capture.was_triggered()) {
+      reason = text("the range \"{}\" began only during the delay. Shorten --delay.", capture.range);
+    } else if (capture.trigger == CaptureOptions::Trigger::nvtx && end > capture.delay) {
       const std::string where =
           capture.domain.empty() ? "the default domain" : "the domain " + capture.domain;
       reason = text(
-          "the program never began a range named \"{}\" in {}. Check --nvtx-capture; NAME@* matches "
-          "any domain.",
+          "the program never began a range named \"{}\" in {}. Check --nvtx-capture: it takes NAME@DOMAIN, "
+          "and NAME@* matches any domain.",
           capture.range, capture.domain == "*" ? "any domain" : where);
     }
     return recording_.report(
@@ -163,7 +174,8 @@ void Recorder::report_silence(Nanos end) {
   const auto& counts = recording_.writer.event_counts();
   for (const std::string& name : options.sources) {
     const Source* source = find_source(name);
-    if (!options.sources_were_named || source == nullptr || source->if_silent == nullptr) continue;
+    const bool is_expected = options.sources_were_named || (name == "nvtx" && !options.domains_are_excluded);
+    if (!is_expected || source == nullptr || source->if_silent == nullptr) continue;
     if (counts.contains(name) || (name == "nvtx" && counts.contains("annotate"))) continue;
     if (std::ranges::count(recording_.diagnostics, name, &trace::Diagnostic::affects) > 0) continue;
     recording_.report(
@@ -172,17 +184,17 @@ void Recorder::report_silence(Nanos end) {
 }
 
 bool Recorder::finish(const std::string& path) {
-  tree_.look_for_deaths(true);
-  for (int tries = 0; tries < 100 && !receive(); ++tries) {
-  }
+  tree_.look_for_deaths(true, true);
+  receive_backlog();
   tree_.bury();
   const Nanos end = recording_.clock.now();
   tree_.finish(end);
   trace::Writer& writer = recording_.writer;
   writer.flush();
   uint64_t events = 0;
-  for (const auto& [source, count] : writer.event_counts())
+  for (const auto& [source, count] : writer.event_counts()) {
     events += source == "timeloom" || source == "thread" ? 0 : count;
+  }
   report_silence(end);
   write_windows(end);
   writer.checkpoint(end);
@@ -196,6 +208,12 @@ bool Recorder::finish(const std::string& path) {
         text("cannot write {}: {}. Recording has stopped, and the program is not affected. The file "
              "opens, with what came before. Free some space, or choose another place with -o.",
              path, errno_text(code)));
+    return false;
+  }
+  if (output_.is_unlinked()) {
+    console::error(text(
+        "{} was removed or replaced during the recording, which is lost. Give each run a name of its own.",
+        path));
     return false;
   }
   console::notice(text("Wrote {} ({}): {} from {} of {} in {}.", path, readable_size(writer.size()),

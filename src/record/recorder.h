@@ -31,6 +31,7 @@ class Recorder {
 
  private:
   bool receive();
+  void receive_backlog();
   void checkpoint(trace::Nanos now);
   void report_missing_sources();
   void report_silence(trace::Nanos end);

@@ -43,6 +43,7 @@ Signals::Signals() {
   sigset_t taken{};
   sigemptyset(&taken);
   for (const int number : passed_on) sigaddset(&taken, number);
+  for (int number = SIGRTMIN; number <= SIGRTMAX; ++number) sigaddset(&taken, number);
   sigaddset(&taken, SIGCHLD);
   sigset_t blocked = taken;
   // Writes then fail with an error instead.

@@ -29,8 +29,9 @@ TIMELOOM_HOT_LOOP size_t copy_ranges(const RangeRun run, const uint64_t* words,
     const uint64_t end_ticks = words[2];
     const Label* label = run.labels.find(head.without_count());
     if (label == nullptr || label->type != run.type || !label->is_kept ||
-        !run.clock.holds(start_ticks, end_ticks))
+        !run.clock.holds(start_ticks, end_ticks)) {
       break;
+    }
     const trace::Nanos start = run.clock.piece.at(start_ticks);
     const trace::Nanos end = run.clock.piece.at(end_ticks);
     if (start < run.window.start || end > run.window.end) break;
@@ -154,8 +155,9 @@ void ThreadStream::add_news(const wire::ThreadNews& news) {
     report_stalls();
     thread_ = process_.threads.start(news);
     track_ = thread_->track();
-  } else if (news.head.name() != wire::NameId::none) {
-    process_.threads.rename(news, process_.memory.name(news.head.name()));
+  } else if (news.head.aux() != 0) {
+    const std::string name = process_.memory.name(news.head.name());
+    process_.threads.rename(news, name.empty() ? std::string(fixed_text(news.name)) : name);
   } else if (thread_) {
     thread_->set_name(fixed_text(news.name), false);
     if (news.head.kind() == Kind::thread_exit) thread_->end(process_.recording.clock.to_nanos(news.time));

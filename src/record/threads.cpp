@@ -51,8 +51,9 @@ void Threads::rename(const wire::ThreadNews& news, std::string name) {
 bool Threads::apply(const Rename& rename) {
   const trace::Nanos time = recording_.clock.to_nanos(rename.news.time);
   for (const auto& [serial, thread] : by_serial_) {
-    if (rename.news.handle != 0 ? thread->handle_ != rename.news.handle : thread->tid_ != rename.news.tid)
+    if (rename.news.handle != 0 ? thread->handle_ != rename.news.handle : thread->tid_ != rename.news.tid) {
       continue;
+    }
     if (recording_.writer.track(thread->track_).attributes.integer("end").value_or(time) < time) continue;
     thread->set_name(rename.name, true);
     return true;
@@ -75,8 +76,9 @@ void Threads::read_names(pid_t pid, bool of_all) {
 }
 
 void Threads::set_open(OpenByTrack& open, trace::Nanos now) {
-  for (const auto& [serial, thread] : by_serial_)
+  for (const auto& [serial, thread] : by_serial_) {
     recording_.set_open(thread->track_, std::move(open[thread->track_]), now);
+  }
 }
 
 void Threads::end_all(trace::Nanos time) {

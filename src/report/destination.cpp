@@ -24,8 +24,9 @@ Error cannot_write(const std::string& name, int code) {
 }  // namespace
 
 void check_output_file(const std::string& path, bool overwrite) {
-  if (exists(path) && !overwrite)
+  if (exists(path) && !overwrite) {
     throw Error(text("{} exists. Add --force-overwrite, or choose another name with -o.", path));
+  }
   if (access(folder_of(path).c_str(), W_OK) != 0) throw cannot_write(path, errno);
 }
 
@@ -53,9 +54,10 @@ Destination Destination::command(const std::string& line) {
   const int code =
       posix_spawnp(&child, words[0].c_str(), &actions, nullptr, c_strings(words).data(), environ);
   posix_spawn_file_actions_destroy(&actions);
-  if (code != 0)
+  if (code != 0) {
     throw Error(text("cannot run {}: {}. After -o @ comes a program and its arguments, with no shell.",
                      words[0], errno_text(code)));
+  }
   return {line, std::move(ours), "", child};
 }
 

@@ -31,12 +31,14 @@ class Distributions {
 
   // Groups are numbered from 0 without gaps.
   void add(size_t index, uint64_t value) {
-    if (index >= groups_.size()) [[unlikely]]
+    if (index >= groups_.size()) [[unlikely]] {
       groups_.resize(index + 1);
+    }
     Group& group = groups_[index];
     if (!is_first_pass_) {
-      if (value - group.wanted_from <= group.wanted_width) [[unlikely]]
+      if (value - group.wanted_from <= group.wanted_width) [[unlikely]] {
         narrow(group, value);
+      }
       return;
     }
     ++group.count;

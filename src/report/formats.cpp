@@ -43,8 +43,9 @@ std::string markdown_text(std::string_view raw) {
 std::string separated_text(std::string_view raw, const Format& format) {
   std::string out;
   const size_t first = raw.find_first_not_of(" \n");
-  if (format.guards_formulas && first != npos && std::string_view("=+-@\t\r").find(raw[first]) != npos)
+  if (format.guards_formulas && first != npos && std::string_view("=+-@\t\r").find(raw[first]) != npos) {
     out = "'";
+  }
   // A quoted CSV field can hold a line break or a tab as it is.
   for (size_t at = 0; at <= raw.size();) {
     const size_t stop =
@@ -166,8 +167,9 @@ class Printer {
           continue;
         }
         cells[i] = number_text(column, row[i], unit_).value_or("");
-        if (format_.groups_digits && !format_.is_data() && column.kind != Kind::id)
+        if (format_.groups_digits && !format_.is_data() && column.kind != Kind::id) {
           cells[i] = group_digits(cells[i]);
+        }
       }
       visit(cells);
     });
@@ -210,8 +212,9 @@ Format parse_format(std::string_view given) {
 }
 
 void print_title(const Format& format, std::string_view title, const Output& out) {
-  if (format.layout == Format::hdoc || format.layout == Format::htable)
+  if (format.layout == Format::hdoc || format.layout == Format::htable) {
     return out("<h2>" + html_text(title) + "</h2>\n");
+  }
   out(format.layout == Format::markdown ? text("\n## {}\n\n", markdown_text(title))
                                         : text("\n ** {}:\n\n", printable(title)));
 }

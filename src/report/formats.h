@@ -20,7 +20,7 @@ struct Format {
 };
 
 // "csv:raw". Throws Error.
-Format parse_format(std::string_view text);
+Format parse_format(std::string_view given);
 
 using Output = std::function<void(std::string_view)>;
 

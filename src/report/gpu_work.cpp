@@ -45,8 +45,9 @@ void GpuWork::read(trace::Batch& batch, Query::Rows rows, const VisitWork& visit
     StringId name = other_name[row] != 0 ? other_name.string(row) : event.name;
     if (!is_kernel) {
       StringId& label = labels[name];
-      if (label == StringId::empty)
+      if (label == StringId::empty) {
         label = query_.run().names().intern(operation_label(type, query_.text(name)));
+      }
       name = label;
     }
     visit({event.start, event.end, correlation[row], bytes[row], event.track, name, known->second, is_kernel,
@@ -61,18 +62,18 @@ void GpuWork::each(const VisitWork& visit) {
 
 void GpuWork::sort_ends() {
   trace::Run& run = query_.run();
-  Sorter<End>& ends = ends_.emplace();
-  each([&](const Work& work, const Call&) { ends.add({run.process_of(work.queue), true, work}); });
-  if (ends.size() == 0) return;
+  each([&](const Work& work, const Call&) { ends_.add({run.process_of(work.queue), true, work}); });
+  if (ends_.size() == 0) return;
   // A launch may lie outside the selection that its work is in.
   run.scan(trace::is_launch_call, {}, [&](trace::Batch& batch) {
     const Field correlation = batch.field(batch.type().link_column(trace::link_kind::launch, LinkEnd::cause));
     for (size_t row = 0; row < batch.size(); ++row) {
       const trace::Event& call = batch.events()[row];
-      if (correlation[row] != 0)
-        ends.add({run.process_of(call.track),
-                  false,
-                  {call.start, call.end, correlation[row], 0, call.track, call.name}});
+      if (correlation[row] != 0) {
+        ends_.add({run.process_of(call.track),
+                   false,
+                   {call.start, call.end, correlation[row], 0, call.track, call.name}});
+      }
     }
   });
 }
@@ -80,7 +81,7 @@ void GpuWork::sort_ends() {
 // Ids wrap, so work goes to the latest call with its id that began before it. If there is none, as when the
 // clocks disagree a little, it goes to the first. A driver call inside a runtime call does not count.
 void GpuWork::each_with_launch(const VisitWork& visit) {
-  if (!ends_) sort_ends();
+  if (!std::exchange(has_ends_, true)) sort_ends();
   std::pair<trace::TrackId, uint64_t> id;
   Call call;
   std::vector<Work> early;
@@ -88,15 +89,16 @@ void GpuWork::each_with_launch(const VisitWork& visit) {
     for (const Work& work : early) visit(work, call);
     early.clear();
   };
-  ends_.value().for_each([&](const End& end) {
+  ends_.for_each([&](const End& end) {
     if (id != std::pair(end.process, end.work.correlation)) {
       release_early();
       id = {end.process, end.work.correlation};
       call = {};
     }
     if (end.is_work) return call || id.second == 0 ? visit(end.work, call) : early.push_back(end.work);
-    if (call.thread != end.work.queue || end.work.end > call.end)
+    if (call.thread != end.work.queue || end.work.end > call.end) {
       call = {end.work.start, end.work.end, end.work.queue, end.work.name};
+    }
     release_early();
   });
   release_early();

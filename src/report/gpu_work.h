@@ -73,7 +73,8 @@ class GpuWork {
   trace::TypeFilter filter_;
   std::map<Configuration, uint32_t> configuration_ids_;
   std::vector<const Configuration*> configurations_;
-  std::optional<Sorter<End>> ends_;
+  Sorter<End> ends_;
+  bool has_ends_ = false;
 };
 
 // "CUDA" for "cuda".

@@ -30,8 +30,9 @@ void Query::scan_rows(const trace::TypeFilter& filter, bool finished_only, const
   std::vector<uint32_t> rows;
   uint64_t left_out = 0;
   run_.scan(filter, selection_.launches ? trace::Interval{window.start} : window, [&](trace::Batch& batch) {
-    if (!is_filtered && (!finished_only || batch.flags().empty()))
+    if (!is_filtered && (!finished_only || batch.flags().empty())) {
       return visit(batch, Rows(all_rows).first(batch.size()));
+    }
     const trace::Field launch =
         selection_.launches
             ? batch.field(batch.type().link_column(trace::link_kind::launch, trace::LinkEnd::effect))

@@ -44,6 +44,7 @@ class Query {
 
   std::string_view text(trace::StringId id) { return run_.names()[id]; }
 
+  bool folds_names() const { return settings_.fold_names; }
   // The name to group by: with --fold-names, one for all that differ only in their numbers.
   trace::StringId fold(trace::StringId name) { return settings_.fold_names ? fold_numbers(name) : name; }
   // The text of such a name. It keeps its numbers if it stands for no other.

@@ -117,8 +117,10 @@ class RangeSweep::Walk {
     std::erase_if(waiting_, [&](const auto& entry) { return entry.second.first.end < call.start; });
     for (const auto& [thread, wait] : waiting_) {
       const auto& [time, is_inferred] = wait;
-      if (call && thread != call.thread && time.end >= call.end && (!is_inferred || is_long_gap(time, call)))
+      if (call && thread != call.thread && time.end >= call.end &&
+          (!is_inferred || is_long_gap(time, call))) {
         collect(thread, call);
+      }
     }
     if (!crosses_threads_ && !holders_.empty()) {
       ++sweep_.left_out_;
@@ -177,8 +179,9 @@ void RangeSweep::add_ranges(bool outside_selection_too) {
     const trace::Field depths = batch.field("depth");
     const trace::Field end_threads = batch.field("end_thread");
     for (size_t row = 0; row < batch.size(); ++row) {
-      if (window.overlaps({batch.events()[row].start, batch.events()[row].end}))
+      if (window.overlaps({batch.events()[row].start, batch.events()[row].end})) {
         add(batch, row, depths, end_threads);
+      }
     }
   });
 }
@@ -191,8 +194,9 @@ void RangeSweep::add_waits() {
     for (const trace::Event& event : batch.events()) {
       const TrackId process = run.process_of(event.track);
       with_os_calls.insert(process);
-      if (is_wait && threads_with_ranges_.contains(event.track))
+      if (is_wait && threads_with_ranges_.contains(event.track)) {
         items_.add({process, Item::wait, 0, 0, {}, {event.start, event.end, event.track}});
+      }
     }
   });
 
@@ -209,8 +213,10 @@ void RangeSweep::add_waits() {
   run.scan(is_activity, {}, [&](trace::Batch& batch) {
     const bool is_range = batch.type().has(trace::role::range);
     for (const trace::Event& event : batch.events()) {
-      if (!threads_with_ranges_.contains(event.track) || with_os_calls.contains(run.process_of(event.track)))
+      if (!threads_with_ranges_.contains(event.track) ||
+          with_os_calls.contains(run.process_of(event.track))) {
         continue;
+      }
       activities.add({event.track, {event.start, is_range ? event.start : event.end}});
       if (is_range) activities.add({event.track, {event.end, event.end}});
     }

@@ -17,8 +17,7 @@ namespace role = trace::role;
 
 constexpr const char* need_export =
     "This version does not record GPU work: give it a SQLite export of Nsight Systems that traced CUDA.";
-constexpr const char* need_ranges =
-    "Annotate the program with NVTX or annotate.h, and record it with --trace=nvtx.";
+constexpr const char* need_ranges = "They come from NVTX, with --trace=nvtx, and from annotate.h.";
 
 Subject on_gpu(trace::TypeFilter reads, const char* noun) {
   return {std::move(reads), noun, need_export, {"cuda"}};
@@ -45,6 +44,7 @@ Subject ranges(const char* style, const char* noun) {
           {"nvtx"}};
 }
 
+// NOLINTNEXTLINE(readability-function-size): it is a table
 std::vector<Report> make_reports() {
   const auto is_api_call = [](const Type& type) { return type.has(role::call) && type.source != "osrt"; };
   const Subject calls = on_gpu(is_api_call, "calls of a GPU API");
@@ -63,7 +63,7 @@ std::vector<Report> make_reports() {
       "unified memory faults of the CPU");
   const Subject os_calls = {with_role(role::call, "osrt"),
                             "OS runtime calls",
-                            "Record with --trace=osrt, or lower --osrt-threshold.",
+                            "They take --trace=osrt, and calls that last as long as --osrt-threshold.",
                             {"osrt"}};
   const Subject push_pop = ranges(trace::range_style::push_pop, "push/pop ranges");
   const auto anything = [](const char* noun) {
@@ -235,8 +235,9 @@ std::string describe_reports(std::string_view name) {
       {"rows=", "how many addresses to list (10)"},
       {"source=", "only the events of one source, such as nvtx or osrt"}};
   if (!report.arguments.empty()) out += "\nArguments\n";
-  for (const std::string& argument : report.arguments)
+  for (const std::string& argument : report.arguments) {
     out += text("  {:<10} {}\n", argument, meanings.at(argument));
+  }
   return out;
 }
 

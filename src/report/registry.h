@@ -37,7 +37,7 @@ struct Request {
 };
 
 // "cuda_gpu_kern_sum:base". Throws Error.
-Request parse_request(std::string_view text);
+Request parse_request(std::string_view given);
 
 // For --help-reports: of all reports, or of one with its columns.
 std::string describe_reports(std::string_view name);

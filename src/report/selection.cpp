@@ -16,44 +16,62 @@ struct Instance {
   auto key() const { return std::pair(time.start, -time.end); }
 };
 
-Interval find_range(trace::Run& run, const RangeFilter& filter) {
-  constexpr size_t most_suggested = 10000;
+// The instances of the ranges that match, by start.
+Sorter<Instance> instances_of(trace::Run& run, std::string_view name, std::string_view domain) {
   Sorter<Instance> instances;
-  std::set<std::pair<trace::StringId, trace::TypeId>> others;
-  const trace::StringId wanted = run.names().intern(filter.name);
-  run.scan(trace::with_role(trace::role::range), {}, [&](trace::Batch& batch) {
-    const bool is_in_domain = filter.domain == "*" || batch.type().attributes.get("domain") == filter.domain;
+  const trace::StringId wanted = run.names().intern(name);
+  const auto is_in_domain = [domain](const trace::Type& type) {
+    return type.has(trace::role::range) && (domain == "*" || type.attributes.get("domain") == domain);
+  };
+  run.scan(is_in_domain, {}, [&](trace::Batch& batch) {
     for (const trace::Event& event : batch.events()) {
-      if (is_in_domain && event.name == wanted) {
-        instances.add({{event.start, event.end}});
-      } else if (others.size() < most_suggested) {
-        others.emplace(event.name, batch.type_id());
-      }
+      if (event.name == wanted) instances.add({{event.start, event.end}});
     }
   });
-  if (instances.size() == 0) {
-    std::vector<std::string> names;
-    std::string hint;
-    for (const auto& [name, type] : others) {
-      const std::string_view domain = run.type(type).attributes.get("domain");
-      names.push_back(text("{}{}{}", run.names()[name], domain.empty() ? "" : "@", domain));
-      if (name == wanted) hint = text(" Did you mean {}?", names.back());
+  return instances;
+}
+
+Error no_such_range(trace::Run& run, const RangeFilter& filter) {
+  constexpr size_t most_suggested = 10000;
+  std::set<std::string> names;
+  std::string hint;
+  run.scan(trace::with_role(trace::role::range), {}, [&](trace::Batch& batch) {
+    const std::string_view domain = batch.type().attributes.get("domain");
+    for (const uint64_t id : std::set(batch.names().begin(), batch.names().end())) {
+      const std::string_view name = run.names()[trace::StringId{static_cast<uint32_t>(id)}];
+      const std::string written = text("{}{}{}", name, domain.empty() ? "" : "@", domain);
+      if (name == filter.name) hint = text(" Did you mean {}?", written);
+      if (!name.empty() && names.size() < most_suggested) names.insert(written);
     }
-    throw Error(text("no range is named \"{}\"{}.{} `stats -r nvtx_sum` lists them as domain:name.",
-                     filter.name,
-                     filter.domain.empty()  ? " in the default domain"
-                     : filter.domain == "*" ? ""
-                                            : " in the domain " + filter.domain,
-                     hint.empty() ? suggestion(filter.name, names) : hint));
+  });
+  const std::string where = filter.domain.empty()  ? "the default domain"
+                            : filter.domain == "*" ? "any domain"
+                                                   : "the domain " + filter.domain;
+  return Error(text("no range in {} is named \"{}\".{} `stats -r nvtx_sum` lists the ranges.", where,
+                    filter.name,
+                    hint.empty() ? suggestion(filter.name, {names.begin(), names.end()}) : hint));
+}
+
+// Failing the documented form, a name is taken whole, with any slash or @ in it, or as tables show it.
+Interval find_range(trace::Run& run, const RangeFilter& filter) {
+  uint64_t wanted = filter.instance;
+  Sorter<Instance> instances = instances_of(run, filter.name, filter.domain);
+  if (const size_t colon = filter.name.find(':'); instances.size() == 0 && colon != std::string::npos) {
+    instances = instances_of(run, filter.name.substr(colon + 1), filter.name.substr(0, colon));
   }
-  if (filter.instance >= instances.size()) {
+  if (instances.size() == 0) {
+    instances = instances_of(run, filter.typed, "");
+    wanted = 0;
+  }
+  if (instances.size() == 0) throw no_such_range(run, filter);
+  if (wanted >= instances.size()) {
     throw Error(text("the range \"{}\" has {}. They are counted from 0, so /{} is the last.", filter.name,
                      count_of(instances.size(), "instance"), instances.size() - 1));
   }
   Interval found;
   uint64_t place = 0;
   instances.for_each([&](const Instance& instance) {
-    if (place++ == filter.instance) found = instance.time;
+    if (place++ == wanted) found = instance.time;
   });
   return found;
 }
@@ -74,13 +92,14 @@ Interval parse_time_filter(std::string_view given) {
     return std::min(*time, trace::time_limit);
   };
   const Interval window = {limit(0, -trace::time_limit), limit(1, trace::time_limit)};
-  if (window.empty())
+  if (window.empty()) {
     throw wrong_call(text("--filter-time {} ends before it starts. Write START/END.", given));
+  }
   return window;
 }
 
 RangeFilter parse_range_filter(std::string_view given) {
-  RangeFilter filter;
+  RangeFilter filter{.typed = std::string(given)};
   std::vector<std::string> parts = split_escaped(given, '/');
   // A slash that no number follows is part of the name, as in "train/step".
   if (const std::optional<int64_t> index = parts.size() > 1 ? parse_integer(parts.back()) : std::nullopt;
@@ -106,8 +125,9 @@ Selection select(trace::Run& run, Interval time, const std::optional<RangeFilter
     const trace::Field ids =
         batch.field(batch.type().link_column(trace::link_kind::launch, trace::LinkEnd::cause));
     for (size_t row = 0; const trace::Event& event : batch.events()) {
-      if (selection.window.overlaps({event.start, event.start}))
+      if (selection.window.overlaps({event.start, event.start})) {
         launches.emplace(run.process_of(event.track), ids[row]);
+      }
       ++row;
     }
   });

@@ -12,11 +12,12 @@ struct RangeFilter {
   std::string name;
   std::string domain;  // "" is the default one, and "*" any
   uint64_t instance = 0;
+  std::string typed;
 };
 
 // These throw Error.
-trace::Interval parse_time_filter(std::string_view text);
-RangeFilter parse_range_filter(std::string_view text);
+trace::Interval parse_time_filter(std::string_view given);
+RangeFilter parse_range_filter(std::string_view given);
 
 struct Selection {
   // An event that overlaps it is kept whole.

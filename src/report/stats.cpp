@@ -22,7 +22,7 @@ struct Job {
 };
 
 template <class Item>
-Item at_or_last(const std::vector<Item>& items, size_t index, Item otherwise) {
+Item at_or_last(const std::vector<Item>& items, size_t index, const Item& otherwise) {
   return items.empty() ? otherwise : items[std::min(index, items.size() - 1)];
 }
 
@@ -102,11 +102,10 @@ class Printing {
       ++printed_;
     }
     if (!has_data && was_asked_for) {
-      const bool filter_did_it = is_filtered() && run_.count(report.subject.reads) > 0;
-      console::notice(
-          text("{} is empty: the trace has no {}{}. {}", report.name, report.subject.noun,
-               filter_did_it ? " in what the filter leaves" : "",
-               filter_did_it || run_.count(report.subject.reads) > 0 ? "" : report.subject.advice));
+      const bool has_such_types = run_.count(report.subject.reads) > 0;
+      console::notice(trim(text("{} is empty: the trace has no {}{}. {}", report.name, report.subject.noun,
+                                has_such_types && is_filtered() ? " in what the filter leaves" : "",
+                                has_such_types ? "" : report.subject.advice)));
     }
     if (query.unfinished() > 0) {
       console::notice(
@@ -123,11 +122,14 @@ class Printing {
 
   void print_to_console(const Job& job, const Table& table) {
     const Output out = [this](std::string_view bytes) { console_.write(bytes); };
-    if (!open_document_ && !document_start(job.format).empty())
+    if (!open_document_ && !document_start(job.format).empty()) {
       out(document_start(open_document_.emplace(job.format)));
+    }
     const bool is_alone = !options_.requests.empty() && std::ranges::count_if(jobs_, &Job::is_console) == 1;
-    if (!is_alone || (!job.format.is_data() && job.format.has_header && job.format.layout != Format::htable))
+    if (!is_alone ||
+        (!job.format.is_data() && job.format.has_header && job.format.layout != Format::htable)) {
       print_title(job.format, title_of(job), out);
+    }
     print_table(job.format, table, options_.unit, out);
     if (job.format.layout == Format::column || job.format.layout == Format::table) out("\n");
     console_.flush();

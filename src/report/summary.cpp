@@ -101,8 +101,9 @@ void add_statistics(Row& row, const Query& query, const Statistics& statistics, 
   add(statistics.min);
   add(statistics.max);
   add(statistics.deviation);
-  for (size_t i = 0; i < query.percentiles().size(); ++i)
+  for (size_t i = 0; i < query.percentiles().size(); ++i) {
     add(statistics.count > 0 ? statistics.percentiles[i] : 0.0);
+  }
 }
 
 Table time_table(Query& query, const std::shared_ptr<Summary>& summary, const char* count_name,

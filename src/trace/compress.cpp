@@ -29,7 +29,8 @@ void compress(std::string_view bytes, std::string& out, size_t stretch) {
   out.resize(start + ZSTD_compressBound(bytes.size()) + 16 * (bytes.size() / stretch + 1));
   ZSTD_outBuffer output = {out.data(), out.size(), start};
   do {
-    ZSTD_inBuffer input = {bytes.data(), std::min(stretch, bytes.size()), 0};
+    const std::string_view part = bytes.substr(0, stretch);
+    ZSTD_inBuffer input = {part.data(), part.size(), 0};
     bytes.remove_prefix(input.size);
     const ZSTD_EndDirective mode = bytes.empty() ? ZSTD_e_end : ZSTD_e_flush;
     if (checked(ZSTD_compressStream2(context.get(), &output, &input, mode)) != 0) {

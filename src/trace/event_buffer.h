@@ -33,10 +33,12 @@ class EventBuffer {
 
   // `values` has one item for each of the type's columns: the bits of a number, or an id.
   void add(const Event& event, const uint64_t* values) {
-    if (size_ == capacity_) [[unlikely]]
+    if (size_ == capacity_) [[unlikely]] {
       grow();
-    if (event.track != track_) [[unlikely]]
+    }
+    if (event.track != track_) [[unlikely]] {
       switch_track(event.track);
+    }
     const size_t stride = capacity_ + stagger;
     const size_t columns = column_count_;
     uint64_t* cell = cells_.data() + size_++;

@@ -60,8 +60,9 @@ SegmentSummary read_summary(std::string_view payload) {
   ByteReader in(payload);
   SegmentSummary summary;
   summary.offset = in.varint();
-  for (size_t left = in.count(); left > 0; --left)
+  for (size_t left = in.count(); left > 0; --left) {
     summary.definitions.push_back(summary.offset + in.varint());
+  }
   for (size_t left = in.count(); left > 0; --left) {
     TrackSummary& track = summary.tracks.emplace_back();
     track.track = TrackId{in.varint32()};

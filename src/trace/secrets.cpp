@@ -63,14 +63,16 @@ std::string mask_inside(std::string_view rest) {
     rest.remove_prefix(name.size());
     if (length == 0 || rest.empty() || rest.starts_with("://") || !looks_secret(name)) continue;
 
-    // What stands between a name and its value: `=`, `: `, `": `, or blanks after an option.
-    const std::string_view between =
-        rest.substr(0, rest.find_first_not_of(" \t=:", rest.starts_with("\":") ? 1 : 0));
+    // What stands between a name and its value: `=`, `: `, blanks after an option, or the `": ` of JSON.
+    const size_t quotes = std::min(rest.find_first_not_of("\\\"'"), rest.size());
+    const size_t start = rest.substr(quotes).starts_with(':') ? quotes : 0;
+    const std::string_view between = rest.substr(0, rest.find_first_not_of(" \t\r\n=:", start));
     const bool assigns = between.find_first_of("=:") != npos;
     if (between.empty() || (!assigns && !name.starts_with('-'))) continue;
     out.append(between).append(mask);
     rest.remove_prefix(between.size());
-    if (starts_argument) break;
+    // With escapes there is no telling where the value ends.
+    if (starts_argument || rest.starts_with('\\')) break;
     if (rest.starts_with("Bearer ") || rest.starts_with("Basic ")) rest.remove_prefix(rest.find(' ') + 1);
     rest.remove_prefix(value_length(rest));
   }

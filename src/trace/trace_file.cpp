@@ -103,8 +103,9 @@ void TraceFile::open_by_walk(BlockReader& blocks, Counts& counts) {
     }
     segments_.back().end = block.end();
     segments_.back().time.include(header.time);
-    if (header.kind == BlockKind::definitions)
+    if (header.kind == BlockKind::definitions) {
       attempt(block, [&] { load_definitions(blocks.payload(block)); });
+    }
     if (header.kind == BlockKind::summary) attempt(block, [&] { blocks.payload(block); });
     if (header.kind == BlockKind::events) counts[TypeId{header.type}] += header.count;
   });

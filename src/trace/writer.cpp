@@ -100,8 +100,9 @@ void Writer::write_definitions() {
     summary_.definitions.push_back(emit({.kind = BlockKind::definitions}, definitions_));
     definitions_.clear();
   }
-  for (std::string names; !(names = names_.take_unwritten()).empty();)
+  for (std::string names; !(names = names_.take_unwritten()).empty();) {
     emit({.kind = BlockKind::names}, names);
+  }
 }
 
 Interval Writer::on_trace_clock(const TrackSummary& summary) const {
@@ -170,7 +171,7 @@ void Writer::checkpoint(Nanos now) {
 
 bool Writer::segment_is_full() const {
   return segment_events_ >= limits_.segment_events ||
-         offset_ - summary_.offset + names_.bytes() >= limits_.segment_bytes;
+         offset_ + names_.bytes() >= opening_bytes_ + limits_.segment_bytes;
 }
 
 void Writer::begin_segment() {
@@ -183,6 +184,7 @@ void Writer::begin_segment() {
   for (const auto& [id, spans] : open_) open_changed_.insert(id);
   write_definitions();
   write_checkpoint();
+  opening_bytes_ = offset_ + names_.bytes();
 }
 
 void Writer::close_segment() {

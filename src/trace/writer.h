@@ -62,8 +62,9 @@ class Writer {
     EventBuffer& buffer = types_[number(type)].buffer;
     buffer.add(event, values);
     ++segment_events_;
-    if (buffer.size() == max_block_events) [[unlikely]]
+    if (buffer.size() == max_block_events) [[unlikely]] {
       write_events(type);
+    }
   }
   void add(TypeId type, const Event& event, std::initializer_list<uint64_t> values = {});
 
@@ -142,6 +143,8 @@ class Writer {
   std::map<std::pair<TrackId, TypeId>, TrackSummary> track_summaries_;
   Interval segment_time_;
   size_t segment_events_ = 0;
+  // What a segment must repeat at its start does not count towards filling it.
+  uint64_t opening_bytes_ = 0;
   std::string payload_;
 };
 

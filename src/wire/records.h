@@ -96,6 +96,7 @@ struct FieldHeader {
   uint8_t item_size;
 };
 
+// The head's `aux` is 1 for a name that the program gave, and 0 for the kernel's name of this thread.
 struct ThreadNews {
   Head head;
   Ticks time;

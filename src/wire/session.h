@@ -26,7 +26,13 @@ inline constexpr const char* asan_option = "verify_asan_link_order=0";
 using Token = std::array<uint64_t, 2>;
 
 struct Settings {
-  enum Flag : uint32_t { use_cycles = 1, drop_when_full = 2, trace_osrt = 4, trace_annotations = 8 };
+  enum Flag : uint32_t {
+    use_cycles = 1,
+    drop_when_full = 2,
+    trace_osrt = 4,
+    trace_annotations = 8,
+    trace_nvtx = 16
+  };
 
   uint64_t socket_id = 0;
   // Anyone on the machine can reach the socket. Only the target's processes know this.
@@ -54,8 +60,9 @@ struct Message {
     wake,     // a ring is filling up
     exec,     // the sender, child of `value`, is about to run the program whose path follows
     exec_failed,
-    spawn,  // the sender started process `value`, whose path follows
-    capture_open,
+    spawn,         // the sender started process `value`, whose path follows
+    child_killed,  // the sender's child `value` ended with the wait status `status`
+    capture_open,  // `value` tells the sender's ranges apart
     capture_close,
   };
 
@@ -68,7 +75,8 @@ struct Message {
   uint32_t value = 0;
   uint32_t name = 0;
   uint32_t is_fork = 0;
-  std::array<char, 20> short_name{};
+  int32_t status = 0;
+  std::array<char, 16> short_name{};
 };
 
 inline constexpr size_t max_message_path = 4096;

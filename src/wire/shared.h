@@ -53,6 +53,8 @@ enum class Loss : uint8_t {
   domain_limit,
   thread_news,
   unreachable,
+  fork,
+  nvtx_displaced,
   count,
 };
 

@@ -161,3 +161,9 @@ def test_inputs_are_known_by_content_also_gzipped_or_piped():
         Path("packed").write_bytes(gzip.compress(original.read_bytes()))
         assert timeloom("stats", "odd name?#%.bin").stdout == timeloom("stats", "packed").stdout == expected
         assert run("sh", "-c", f"cat packed | {TIMELOOM} stats /dev/stdin").stdout == expected
+
+
+def test_files_that_are_not_of_one_run_get_a_warning():
+    assert "twice" in timeloom("stats", "-q", VERSION_1, VERSION_1).stderr
+    profile(program("ending"), "return", 1)
+    assert "different runs" in timeloom("stats", "-q", VERSION_1, "run.tloom").stderr

@@ -224,3 +224,15 @@ def test_xz_on_two_threads():
     assert sum(row.get("bytes", 0) for row in named(events("osrt"), "write") if row["fd"] > 2) == len(
         expected
     )
+
+
+def test_a_fork_that_cannot_be_recorded_is_reported():
+    result = profile("sh", "-c", f"ulimit -f 100; {program('ending')} return 10 | cat")
+    assert result.stdout == "done\n"
+    assert diagnostics()["fork_not_recorded"] == 2
+
+
+@pytest.mark.parametrize(("sources", "outcome"), [("osrt", "signal 9"), ("none", "no exit")])
+def test_a_killed_grandchild_shows_as_such(sources, outcome):
+    profile("-t", sources, "sh", "-c", f"{program('ending')} kill 1; true")
+    assert only(named(table("process_list"), "ending"))["Outcome"] == outcome

@@ -259,3 +259,27 @@ def test_help_version_and_status():
     lines = [line.split()[:2] for line in timeloom("status", "-e").stdout.splitlines()]
     assert all([name, "yes"] in lines for name in ("probes", "nvtx", "osrt"))
     assert "ulimit -f" in run("sh", "-c", f"ulimit -f 100; {TIMELOOM} status").stdout
+
+
+def test_workers_whose_steps_overlap_do_not_hold_the_window_open():
+    profile("-c", "nvtx", "-p", "step", "--capture-range-end=stop", program("nvtx_calls"), "overlapping")
+    assert range_counts() == {":step": 2}
+
+
+def test_every_one_of_many_short_capture_ranges_has_its_own_window():
+    profile("-c", "nvtx", "-p", "step", "--capture-range-end=repeat", program("ending"), "return", 20000)
+    assert range_counts() == {":step": 20000}
+
+
+def test_a_crash_during_the_shutdown_is_not_taken_for_success():
+    profile("-d", "1", "sh", "-c", "trap 'kill -ABRT $$' TERM; ulimit -c 0; sleep 1000 & wait", code=134)
+
+
+def test_a_recording_that_was_removed_is_not_said_to_be_written():
+    assert "removed" in profile("sh", "-c", "sleep 0.5; rm run.tloom", code=125).stderr
+
+
+def test_ranks_with_no_output_name_join_the_newest_folder():
+    for rank in (0, 1, 0, 1, 2):
+        timeloom("profile", "true", env={**os.environ, "RANK": str(rank)})
+    assert [len(os.listdir(folder)) for folder in ("report1", "report2")] == [2, 3]

@@ -183,3 +183,24 @@ def test_the_example_shows_its_lock():
     assert sorted(row["Name"] for row in table("thread_list")[1:]) == [
         f"worker {number}" for number in range(4)
     ]
+
+
+def test_c11_threads():
+    profile("--osrt-threshold=0", program("os_calls"), "c11")
+    calls = events("osrt")
+    assert only(named(calls, "mtx_lock"))["address"] == only(named(calls, "mtx_unlock"))["address"]
+    assert only(named(calls, "thrd_create"))["thread"] == only(named(calls, "thrd_join"))["thread"]
+
+
+def test_names_survive_a_full_shared_file():
+    profile(program("nvtx_calls"), "many-strings")
+    assert range_counts() == {f":registered {number}": 1 for number in range(100000)}
+    mark = events("nvtx")[-1]
+    assert mark["Domain"] == "a late domain with a long name"
+    assert mark["category_name"] == "a late category with a long name"
+    assert only(table("thread_list"))["Name"].startswith("a late thread")
+
+
+def test_another_nvtx_tool_in_the_job_is_reported():
+    profile("env", "NVTX_INJECTION64_PATH=/no/such/tool", program("nvtx_calls"), "attributes")
+    assert diagnostics() == {"nvtx_displaced": 1}

@@ -161,6 +161,7 @@ def test_filters(steps):
     assert range_counts(steps, "--filter-nvtx", "step") == {":step": 1, ":op 0": 1}
     assert only(table("cuda_gpu_kern_sum", steps, "--filter-nvtx", "step@*/2"))["Total Time (ns)"] == 300
     assert only(table("cuda_kern_exec_trace", steps, "--filter-time", "17000/"))["API Start (ns)"] == 7100
+    assert range_counts(steps, "--filter-nvtx", ":step/1") == {":step": 1, ":op 1": 1}
     assert "Did you mean step?" in timeloom("stats", "--filter-nvtx", "stpe", steps, code=1).stderr
     assert "/3" in timeloom("stats", "--filter-nvtx", "step/4", steps, code=1).stderr
 

@@ -50,7 +50,7 @@ static void forks(void) {
   }
   reap(pid);
   char* words[] = {self, "child", "vfork", NULL};
-  pid = vfork(); /* NOLINT(*vfork*): it is what is tested */
+  pid = vfork(); /* NOLINT(bugprone-unsafe-functions): it is what is tested */
   if (pid == 0) {
     execve(self, words, no_variables);
     _exit(1);

@@ -50,7 +50,9 @@ static inline void sleep_ms(long milliseconds) {
 }
 
 /* A line that the test waits for. It is safe in a signal handler. */
-static inline void say(const char* line) { CHECK(write(STDOUT_FILENO, line, strlen(line)) > 0); }
+static inline void say(const char* line) {
+  if (write(STDOUT_FILENO, line, strlen(line)) < 0) _exit(99);
+}
 
 /* Until the test sends a line or closes the input. */
 static inline void wait_for_test(void) {

@@ -127,6 +127,39 @@ static void schemas(void) {
   nvtxRangePopPayload(domain, &unknown, 1);
 }
 
+/* More registered strings than the shared file holds, and then a domain, a category and a thread's name. */
+static void many_strings(void) {
+  nvtxEventAttributes_t attributes = named(NULL);
+  attributes.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
+  for (int i = 0; i < 100000; ++i) {
+    char name[32];
+    snprintf(name, sizeof name, "registered %d", i);
+    attributes.message.registered = nvtxDomainRegisterStringA(NULL, name);
+    nvtxRangePushEx(&attributes);
+    nvtxRangePop();
+  }
+  nvtxDomainHandle_t late = nvtxDomainCreateA("a late domain with a long name");
+  nvtxDomainNameCategoryA(late, 1, "a late category with a long name");
+  nvtxNameOsThreadA((uint32_t)gettid(), "a late thread with a long name");
+  attributes.category = 1;
+  nvtxDomainMarkEx(late, &attributes);
+}
+
+/* Each of two processes begins its next step before the other has ended its last. */
+static void overlapping(void) {
+  int there[2];
+  int back[2];
+  CHECK(pipe(there) == 0 && pipe(back) == 0);
+  const int is_child = fork() == 0;
+  char token = 0;
+  for (int step = 0; step < 10; ++step) {
+    if (is_child || step > 0) CHECK(read(is_child ? there[0] : back[0], &token, 1) == 1);
+    if (step > 0) nvtxRangePop();
+    nvtxRangePushA("step");
+    CHECK(write(is_child ? back[1] : there[1], &token, 1) == 1);
+  }
+}
+
 /* Five steps, with ranges inside and between them. It ends when the test closes its input. */
 static void steps(void) {
   nvtxDomainHandle_t domain = nvtxDomainCreateA("train");
@@ -151,8 +184,13 @@ static void steps(void) {
 
 int main(int argc, char** argv) {
   (void)argc;
-  static const struct scenario all[] = {{"nesting", nesting},       {"start-end", start_end},
-                                        {"attributes", attributes}, {"schemas", schemas},
-                                        {"steps", steps},           {0}};
+  static const struct scenario all[] = {{"nesting", nesting},
+                                        {"start-end", start_end},
+                                        {"attributes", attributes},
+                                        {"schemas", schemas},
+                                        {"steps", steps},
+                                        {"many-strings", many_strings},
+                                        {"overlapping", overlapping},
+                                        {0}};
   return run_scenario(argv, all);
 }

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <threads.h>
 
 #include "common.h"
 
@@ -63,8 +64,9 @@ static void contended(void) {
   while (stage < 4) sleep_ms(1);
   clockid_t clock;
   pthread_getcpuclockid(thread, &clock);
-  for (struct timespec used = {0}; used.tv_sec == 0 && used.tv_nsec < 30000000; sleep_ms(1))
+  for (struct timespec used = {0}; used.tv_sec == 0 && used.tv_nsec < 30000000; sleep_ms(1)) {
     clock_gettime(clock, &used);
+  }
   pthread_spin_unlock(&spin);
   pthread_barrier_wait(&barrier);
   pthread_join(thread, NULL);
@@ -86,6 +88,24 @@ static void uncontended(void) {
     sem_wait(&semaphore);
     pthread_cond_signal(&condition);
   }
+}
+
+static mtx_t c11_mutex;
+
+static int wait_in_c11(void* unused) {
+  (void)unused;
+  waiter = gettid();
+  CHECK(mtx_lock(&c11_mutex) == thrd_success);
+  return -5;
+}
+
+static void c11_threads(void) {
+  thrd_t thread;
+  int result = 0;
+  CHECK(mtx_init(&c11_mutex, mtx_plain) == thrd_success && mtx_lock(&c11_mutex) == thrd_success);
+  CHECK(thrd_create(&thread, wait_in_c11, NULL) == thrd_success);
+  await_stage(0);
+  CHECK(mtx_unlock(&c11_mutex) == thrd_success && thrd_join(thread, &result) == thrd_success && result == -5);
 }
 
 static void input_and_output(void) {
@@ -112,7 +132,10 @@ static void input_and_output(void) {
 
 int main(int argc, char** argv) {
   (void)argc;
-  static const struct scenario all[] = {
-      {"contended", contended}, {"uncontended", uncontended}, {"io", input_and_output}, {0}};
+  static const struct scenario all[] = {{"contended", contended},
+                                        {"uncontended", uncontended},
+                                        {"io", input_and_output},
+                                        {"c11", c11_threads},
+                                        {0}};
   return run_scenario(argv, all);
 }

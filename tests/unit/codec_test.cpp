@@ -120,7 +120,9 @@ TEST(Secrets, ValuesOfSecretOptionsAreMasked) {
       {"curl", "-H", "Authorization: Bearer MARKER"},
       {"sh", "-c", "curl -H 'Authorization: Bearer MARKER' x"},
       {"app", R"(--config={"token": "MARKER"})"},
-      {"sh", "-c", "TOKEN=MARKER app"}};
+      {"sh", "-c", "TOKEN=MARKER app"},
+      {"sh", "-c", R"(app "{\"password\": \"a MARKER\"}")"},
+      {"sh", "-c", "app --secret \\\n MARKER"}};
   for (const auto& command : commands) {
     const std::string shown = shareable_command(command);
     EXPECT_EQ(shown.find("MARKER"), std::string::npos) << shown;

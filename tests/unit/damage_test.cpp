@@ -41,8 +41,9 @@ void expect_other_segments(const Sample& sample, const std::string& bytes, size_
   ASSERT_TRUE(seen == sample.all() || !file_diagnostics(run).empty()) << "a silent loss, from byte " << first;
   // A name may be lost, and is then marked. Nothing is ever made up.
   const std::vector<Seen> all = sample.all();
-  for (const Seen& event : seen)
+  for (const Seen& event : seen) {
     ASSERT_TRUE(event.name == SegmentNames::lost || std::ranges::binary_search(all, event)) << first;
+  }
 }
 
 TEST(Damage, WithAnyOneByteChangedTheOtherSegmentsReadWithTheirNames) {
@@ -85,8 +86,9 @@ TEST(Damage, MalformedPayloadsWithRightChecksumsAreRefusedOrRead) {
     for (size_t i = 0; i < blocks.size() - round % 2; ++i) {
       auto [header, payload] = blocks[i];
       if (i == victim && !payload.empty()) payload[random() % payload.size()] = static_cast<char>(random());
-      if (i == victim && round % 5 == 0)
+      if (i == victim && round % 5 == 0) {
         payload.insert(random() % (payload.size() + 1), random() % 10, '\xff');
+      }
       if (i == victim && round % 7 == 0) header.count = static_cast<uint32_t>(random() % 200);
       bytes += make_block(header, payload);
     }

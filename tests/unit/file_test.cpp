@@ -125,7 +125,8 @@ TEST(File, TheIndexLeadsToTheSummariesOfAWindow) {
   BlockReader blocks(file, sample.bytes.size());
   const Seen& wanted = sample.segments[6][3];
   std::vector<SegmentSummary> found;
-  visit_summaries(blocks, find_end(blocks, sample.bytes.size()).value(), {wanted.start + 1, wanted.start + 1},
+  visit_summaries(blocks, find_end(blocks, sample.bytes.size()).value_or(Block{}),
+                  {wanted.start + 1, wanted.start + 1},
                   [&](const Block& block) { found.push_back(read_summary(blocks.payload(block))); });
   ASSERT_EQ(found.size(), 1U);
   TrackSummary expected;

@@ -54,8 +54,9 @@ TEST(Capture, DurationCountsFromTheEndOfTheDelay) {
 TEST(Capture, AWindowClosesWhenAllThatEnteredHaveLeft) {
   Capture capture(
       {.delay = 5, .trigger = CaptureOptions::Trigger::nvtx, .max_windows = 2, .shuts_down = false});
-  for (const Nanos time : {1, -2, 10, 12, -14, -20, 30, -40, 50, -60})
+  for (const Nanos time : {1, -2, 10, 12, -14, -20, 30, -40, 50, -60}) {
     time > 0 ? capture.enter(time) : capture.leave(-time);
+  }
   EXPECT_EQ(windows_of(capture), (std::vector<Interval>{{10, 20}, {30, 40}}));
   EXPECT_EQ(capture.end(), 40);
   EXPECT_FALSE(capture.shuts_down());

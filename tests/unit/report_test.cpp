@@ -40,8 +40,9 @@ TEST(Distributions, AreExactWhateverTheMemoryAllowed) {
       values.resize(1 + random() % (random() % 2 == 0 ? 6 : 9000));
       const uint64_t base = random() % 3 == 0 ? uint64_t{1} << 40 : 0;
       const uint64_t spread = uint64_t{1} << random() % 40;
-      for (uint64_t& value : values)
+      for (uint64_t& value : values) {
         value = base + (random() % spread >> (round % 2 == 0 ? random() % 20 : 0));
+      }
     }
     Distributions distributions({0, 95, 100}, round % 3 == 0 ? 64 : size_t{1} << 20);
     int passes = 0;
@@ -76,8 +77,9 @@ TEST(Filters, AreParsed) {
   EXPECT_EQ(parse_time_filter("1ms/"), (trace::Interval{1'000'000, trace::time_limit}));
   const RangeFilter filter = parse_range_filter("train/step\\@1@torch/12");
   EXPECT_EQ(std::tie(filter.name, filter.domain, filter.instance), std::tuple("train/step@1", "torch", 12U));
-  for (const char* wrong : {"5", "2/1", "a/b", "1/2/3"})
+  for (const char* wrong : {"5", "2/1", "a/b", "1/2/3"}) {
     EXPECT_THROW(parse_time_filter(wrong), Error) << wrong;
+  }
 }
 
 // The sweep is checked against painting each nanosecond.

@@ -34,8 +34,9 @@ TEST(Ring, RecordsOfAnySizeArriveWholeAndInOrderBetweenThreads) {
   std::thread producer([&ring] {
     std::mt19937_64 random(1);
     for (uint64_t value = 0; value < count; ++value) {
-      for (const auto size = static_cast<uint32_t>(1 + random() % 40); !ring.write(size, value);)
+      for (const auto size = static_cast<uint32_t>(1 + random() % 40); !ring.write(size, value);) {
         std::this_thread::yield();
+      }
     }
   });
   uint64_t next = 0;
@@ -96,8 +97,9 @@ TEST(Waiters, AWaiterIsNeverMissedAndOtherLocksAreRarelyMistaken) {
   for (size_t i = 0; i < 200; ++i) waiters.arrive(&locks[i * 97]);
   size_t reported = 0;
   for (const uint64_t& lock : locks) reported += Waiters::has_waiter(&lock, waiters.look(&lock)) ? 1 : 0;
-  for (size_t i = 0; i < 200; ++i)
+  for (size_t i = 0; i < 200; ++i) {
     ASSERT_TRUE(Waiters::has_waiter(&locks[i * 97], waiters.look(&locks[i * 97])));
+  }
   EXPECT_LT(reported, 300U);
 
   for (size_t i = 0; i < 200; ++i) waiters.leave(&locks[i * 97]);

@@ -68,8 +68,9 @@ struct Sample {
 
   std::vector<Seen> all() const {
     std::vector<Seen> events;
-    for (const std::vector<Seen>& segment : segments)
+    for (const std::vector<Seen>& segment : segments) {
       events.insert(events.end(), segment.begin(), segment.end());
+    }
     std::ranges::sort(events);
     return events;
   }

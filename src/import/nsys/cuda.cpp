@@ -235,8 +235,9 @@ void read_page_faults(Export& from, Queues& queues) {
   QueueTable device(from, queues, "CUDA_UM_GPU_PAGE_FAULT_EVENTS", {"address", "numberOfPageFaults"});
   const Cell address = device.cell("address"), faults = device.cell("numberOfPageFaults");
   const trace::TypeId device_type = writer.declare(trace::page_fault_type(cuda, true));
-  while (device.next())
+  while (device.next()) {
     writer.add(device_type, device.on_queue(writer.intern("Page fault")), {device[address], device[faults]});
+  }
 }
 
 }  // namespace

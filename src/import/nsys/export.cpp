@@ -24,8 +24,9 @@ Export::Export(const Input& input, const Database& database, const trace::Writer
   load_strings();
   load_names();
   Rows details = database.select("ANALYSIS_DETAILS");
-  if (details.next())
+  if (details.next()) {
     session_end_ = std::clamp<int64_t>(details.integer(details.cell("duration")), 0, trace::time_limit);
+  }
 }
 
 void Export::load_strings() {
@@ -44,8 +45,9 @@ void Export::load_names() {
   const Rows::Cell thread_id = rows.cell("globalTid");
   const Rows::Cell name = rows.cell("nameId");
   const Rows::Cell priority = rows.cell("priority");
-  while (rows.next())
+  while (rows.next()) {
     thread_names_[rows.natural(thread_id)] = {std::string(text_of(rows, name)), rows.exact(priority)};
+  }
 }
 
 std::string_view Export::text_of(const Rows& rows, Rows::Cell id) {

@@ -65,8 +65,9 @@ void read_messages(Export& from) {
   constexpr const char* table = "DIAGNOSTIC_EVENT";
   from.mark_as_read(table);
   Rows rows = from.database().select(table, "WHERE severity IN (2, 3) LIMIT 1000");
-  while (rows.next())
+  while (rows.next()) {
     from.report({"nsys_message", text("Nsight Systems said: {}", rows.text(rows.cell("text")))});
+  }
 }
 
 }  // namespace

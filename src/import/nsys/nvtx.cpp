@@ -121,8 +121,9 @@ class NvtxReader {
     if (const auto named = categories_.find({domain_key(row), values.category}); named != categories_.end()) {
       values.category_name = number(writer.intern(named->second));
     }
-    if (!row.is_null(color_))
+    if (!row.is_null(color_)) {
       values.color = trace::AnnotationValues::has_color | (row.natural(color_) & UINT32_MAX);
+    }
     for (const auto& [cell, payload_kind] : payloads_) {
       if (row.is_null(cell)) continue;
       values.payload_kind = static_cast<uint64_t>(payload_kind);

@@ -67,8 +67,9 @@ trace::Type type_of_call(std::string_view name) {
         parts, [name](const char* part) { return name.find(part) != std::string_view::npos; });
   };
   const bool is_pthread = name.starts_with("pthread_");
-  if (is_pthread && name.ends_with("lock") && !has_any({"unlock", "try"}))
+  if (is_pthread && name.ends_with("lock") && !has_any({"unlock", "try"})) {
     return trace::os_thread_wait_type("lock", {role::lock}, columns);
+  }
   if (((is_pthread || name.starts_with("sem_")) && has_any({"wait", "join"})) || name == "futex") {
     return trace::os_thread_wait_type("wait for a thread", {}, columns);
   }
@@ -145,9 +146,10 @@ void read_overhead(Export& from) {
   for (const char* table_name : {"PROFILER_OVERHEAD", "CUPTI_ACTIVITY_KIND_OVERHEAD"}) {
     EventTable table(from, table_name, "nsys", {"end"});
     const Cell thread = table.cell("globalTid"), name = table.cell("nameId");
-    while (table.next())
+    while (table.next()) {
       from.writer().add(
           type, table.event(from.thread(table.row().natural(thread)), from.string(table.row(), name)));
+    }
   }
 }
 

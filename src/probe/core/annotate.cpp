@@ -24,8 +24,9 @@ __attribute__((noinline)) void begin_new_site(timeloom_site* site) {
 
 void begin_site(timeloom_site* site) {
   const auto* name = static_cast<const wire::Name*>(__atomic_load_n(&site->state, __ATOMIC_ACQUIRE));
-  if (name == nullptr) [[unlikely]]
+  if (name == nullptr) [[unlikely]] {
     return begin_new_site(site);
+  }
   push_plain_range(domain, name);
 }
 

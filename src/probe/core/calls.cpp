@@ -8,8 +8,9 @@ namespace {
 
 wire::Head head_of(CallSite& site) {
   wire::Head head{site.head.load(std::memory_order_acquire)};
-  if (head.bits != 0) [[likely]]
+  if (head.bits != 0) [[likely]] {
     return head;
+  }
   // Not register_name(), which may allocate.
   const wire::Name* name = is_recording() ? append_name(site.name, std::strlen(site.name)) : nullptr;
   head = wire::Head::make(wire::Kind::call, static_cast<uint32_t>(site.type), 0,
@@ -71,8 +72,9 @@ void TimedCall::end(const Values& values, uint64_t threshold) {
   wire::ThreadMemory& memory = lane->memory();
   // The lane is another if a signal handler forked meanwhile, and this is the child.
   const uint32_t count = &*lane == lane_ ? memory.call_count.load(std::memory_order_relaxed) : 0;
-  if (count > place_ + 1) [[unlikely]]
+  if (count > place_ + 1) [[unlikely]] {
     abandon_calls(*lane, place_ + 1);
+  }
   if (is_kept) write_record(*lane, wire::Call{head_, start_, finish, values});
   if (count > place_) memory.call_count.store(place_, std::memory_order_release);
 }

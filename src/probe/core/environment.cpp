@@ -112,6 +112,11 @@ bool read_environment() {
   return true;
 }
 
+bool nvtx_is_displaced() {
+  return (settings.flags & wire::Settings::trace_nvtx) != 0 &&
+         !contains(kept_value(kept_nvtx), "libtimeloom-");
+}
+
 bool is_trigger_name(const char* text, size_t size) {
   return trigger != nullptr && text != nullptr && std::strlen(trigger) == size &&
          std::memcmp(trigger, text, size) == 0;
@@ -134,8 +139,9 @@ size_t space_to_mend(char* const* environment) {
     is_right = !contains(libraries, kept_value(kept_preload));
   } else if (is_recording()) {
     is_right = contains(libraries, kept_value(kept_preload)) && contains(asan, wire::asan_option);
-    for (size_t i = 0; i < kept_count; ++i)
+    for (size_t i = 0; i < kept_count; ++i) {
       is_right &= kept[i] == nullptr || find(environment, kept_names[i]) != nullptr;
+    }
   }
   return is_right ? 0
                   : pointer_bytes(environment) + length(kept[kept_preload]) + length(libraries) +
@@ -182,8 +188,9 @@ char* command_with_our_variables(const char* command) {
       return std::find(environ, environ + entry_count(environ), entry) == environ + entry_count(environ);
     };
     size_t size = 4 * length(command) + 64;
-    for (char* const* entry = mended; *entry != nullptr; ++entry)
+    for (char* const* entry = mended; *entry != nullptr; ++entry) {
       size += is_new(*entry) ? 4 * length(*entry) + 4 : 0;
+    }
     auto* line = static_cast<char*>(std::malloc(size));
     if (line == nullptr) return nullptr;
     char* next = stpcpy(line, "export ");

@@ -36,8 +36,9 @@ class Next {
   template <class... Arguments>
   auto operator()(Arguments... arguments) {
     Function* function = function_.load(std::memory_order_relaxed);
-    if (function == nullptr) [[unlikely]]
+    if (function == nullptr) [[unlikely]] {
       function = find();
+    }
     return function(arguments...);
   }
 

@@ -79,8 +79,9 @@ void retire(Lane& lane) {
 
 // Gives the thread its first lane or, with `outer`, one more.
 Lane* attach(Lane* outer) {
-  if (is_attaching || !is_recording() || wire::monotonic_ns() < retry_after || !is_own_process())
+  if (is_attaching || !is_recording() || wire::monotonic_ns() < retry_after || !is_own_process()) {
     return nullptr;
+  }
   const raw::SignalsBlocked blocked;
   // A handler may have done it before signals were blocked.
   Lane*& place = outer != nullptr ? outer->inner : this_lane;
@@ -181,8 +182,9 @@ bool make_room(Lane& lane, size_t words) {
     if (!recorder_listens()) return false;
     wake_recorder(lane);
     if (stalled_at == wire::Ticks::none) stalled_at = now();
-    if ((settings.flags & wire::Settings::drop_when_full) != 0 || !patience.wait(lane.ring.tail()))
+    if ((settings.flags & wire::Settings::drop_when_full) != 0 || !patience.wait(lane.ring.tail())) {
       return false;
+    }
   }
   if (!lane.is_announced) lane.ring.write(lane.start);
   lane.is_announced = true;
@@ -203,11 +205,12 @@ void name_thread(uint64_t handle, uint32_t tid, const char* name) {
   news.tid = tid;
   news.serial = 0;
   if (name != nullptr) {
-    // NVTX names may be longer than the kernel's.
+    // NVTX names may be longer than the kernel's. The start of one serves if the shared file is full.
     const wire::Name* stored = register_name(name);
     news.head =
-        wire::Head::make(wire::Kind::thread_name, 0, 0, stored != nullptr ? stored->id : wire::NameId::none);
-    if (news.head.name() == wire::NameId::none) return count_loss(wire::Loss::thread_news);
+        wire::Head::make(wire::Kind::thread_name, 1, 0, stored != nullptr ? stored->id : wire::NameId::none);
+    news.name = {};
+    std::memcpy(news.name.data(), name, strnlen(name, news.name.size()));
   }
   write_record(*lane, news, wire::Loss::thread_news);
 }

@@ -54,8 +54,9 @@ TIMELOOM_SHARED bool make_room(Lane& lane, size_t words);
 class LaneInUse {
  public:
   LaneInUse() : lane_(this_lane) {
-    if (lane_->state - 1 >= Lane::idle_with_clock) [[unlikely]]
+    if (lane_->state - 1 >= Lane::idle_with_clock) [[unlikely]] {
       lane_ = find_lane();
+    }
     if (lane_ == nullptr) return;
     idle_ = lane_->state;
     lane_->enter();

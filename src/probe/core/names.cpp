@@ -15,7 +15,9 @@ using wire::NameId;
 
 // The table is never over half full.
 constexpr size_t table_slots = 16384;
-constexpr size_t max_remembered_bytes = size_t{4} << 20;
+constexpr size_t max_remembered_bytes = process_memory_size / 4;
+// The rest is left for the few names that have no other way: of calls, domains and categories.
+constexpr size_t max_registered_end = process_memory_size / 4 * 3;
 
 std::array<std::atomic<const Name*>, table_slots> table;
 std::atomic<size_t> table_count = 0;
@@ -67,7 +69,8 @@ const Name* find_or_add(const char* text, size_t size, bool must_keep) {
   }
   const bool fits = table_count.load(std::memory_order_relaxed) < table_slots / 2 &&
                     remembered_bytes.load(std::memory_order_relaxed) + size < max_remembered_bytes;
-  const Name* name = fits || must_keep ? append_name(text, size) : nullptr;
+  const Name* name =
+      (fits || must_keep) && used + size < max_registered_end ? append_name(text, size) : nullptr;
   // Losing a race for the slot only leaves a second copy.
   const Name* expected = nullptr;
   if (name != nullptr && fits && table[slot].compare_exchange_strong(expected, name)) {
@@ -75,6 +78,11 @@ const Name* find_or_add(const char* text, size_t size, bool must_keep) {
     remembered_bytes.fetch_add(size, std::memory_order_relaxed);
   }
   return name;
+}
+
+NameId shared_id(const Name& name) {
+  const Name* shared = name.id != NameId::none ? &name : append_name(name.text(), name.size);
+  return shared != nullptr ? shared->id : NameId::none;
 }
 
 }  // namespace
@@ -107,10 +115,13 @@ const Name* register_name(const char* text, size_t size) {
 
 uint32_t domain_named(const Name* name) {
   if (name == nullptr || name->size == 0) return wire::default_domain;
-  for (uint32_t domain = wire::annotate_domain + 1; domain < wire::max_domains && name->id != NameId::none;
-       ++domain) {
-    NameId other = NameId::none;
-    if (process_memory->domains[domain].compare_exchange_strong(other, name->id)) return domain;
+  for (uint32_t domain = wire::annotate_domain + 1; domain < wire::max_domains; ++domain) {
+    NameId other = process_memory->domains[domain].load();
+    if (other == NameId::none) {
+      const NameId id = shared_id(*name);
+      if (id == NameId::none) break;
+      if (process_memory->domains[domain].compare_exchange_strong(other, id)) return domain;
+    }
     if (has_text(name_at(other), name->text(), name->size)) return domain;
   }
   count_loss(wire::Loss::domain_limit);
@@ -124,7 +135,7 @@ const char* name_of_domain(uint32_t domain) {
 
 void name_category(uint32_t domain, uint32_t category, const Name* name) {
   if (name == nullptr) return;
-  wire::CategoryName link = {newest_category.load(), name->id, domain, category};
+  wire::CategoryName link = {newest_category.load(), shared_id(*name), domain, category};
   const Name* stored = nullptr;
   do {
     stored = append_name(reinterpret_cast<const char*>(&link), sizeof link);

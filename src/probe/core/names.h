@@ -30,8 +30,9 @@ inline std::atomic<const wire::Name*>& recent_slot(const char* text) {
 inline const wire::Name* remember_name(const char* text) {
   std::atomic<const wire::Name*>& slot = recent_slot(text);
   const wire::Name* name = slot.load(std::memory_order_acquire);
-  if (name != nullptr && std::strcmp(text, name->text()) == 0) [[likely]]
+  if (name != nullptr && std::strcmp(text, name->text()) == 0) [[likely]] {
     return name;
+  }
   name = remember_name(text, std::strlen(text));
   slot.store(name, std::memory_order_release);
   return name;

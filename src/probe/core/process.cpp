@@ -18,12 +18,9 @@ namespace timeloom::probe {
 constinit Image image{};
 constinit wire::Settings settings;
 wire::ProcessMemory* process_memory = nullptr;
-size_t process_memory_size = 0;
 
 namespace {
 
-constexpr size_t largest_process_memory = size_t{256} << 20;
-constexpr size_t smallest_process_memory = size_t{1} << 20;
 constexpr size_t max_command_line = size_t{64} << 10;
 
 // These outlive a fork.
@@ -32,6 +29,16 @@ wire::NameId command_line = wire::NameId::none;
 uint32_t previous_pid = 0;
 
 __thread bool is_starting __attribute__((tls_model("initial-exec"))) = false;
+
+void add_loss(wire::Loss loss) {
+  wire::LossCounter& counter = process_memory->losses[static_cast<size_t>(loss)];
+  const wire::Ticks time = now();
+  if (counter.first.load(std::memory_order_relaxed) == wire::Ticks::none) {
+    counter.first.store(time, std::memory_order_relaxed);
+  }
+  counter.last.store(time, std::memory_order_relaxed);
+  counter.count.fetch_add(1, std::memory_order_release);
+}
 
 wire::NameId store_command_line() {
   char* buffer = raw::map_private(max_command_line);
@@ -54,38 +61,41 @@ bool announce(int memory, bool is_fork) {
 bool start_after_exec() {
   if (!read_environment()) return false;
   if (getpagesize() == sizeof image) syscall(SYS_madvise, &image, sizeof image, MADV_WIPEONFORK);
-  // Limits on file size or address space may rule out the largest.
-  for (size_t size = largest_process_memory; size >= smallest_process_memory; size /= 16) {
-    const raw::Descriptor file(create_shared_file(size));
-    char* memory = file ? raw::map(nullptr, size, MAP_SHARED, file.get()) : nullptr;
-    if (memory == nullptr) continue;
-    process_memory = reinterpret_cast<wire::ProcessMemory*>(memory);
-    process_memory_size = size;
-    // A core dump would otherwise fill in every page.
-    syscall(SYS_madvise, memory, size, MADV_DONTDUMP);
-    command_line = store_command_line();
-    prepare_lanes();
-    return announce(file.get(), false);
+  const raw::Descriptor file(create_shared_file(process_memory_size));
+  char* memory = file ? raw::map(nullptr, process_memory_size, MAP_SHARED, file.get()) : nullptr;
+  if (memory == nullptr) return false;
+  process_memory = reinterpret_cast<wire::ProcessMemory*>(memory);
+  // A core dump would otherwise fill in every page.
+  syscall(SYS_madvise, memory, process_memory_size, MADV_DONTDUMP);
+  command_line = store_command_line();
+  prepare_lanes();
+  if (nvtx_is_displaced()) add_loss(wire::Loss::nvtx_displaced);
+  return announce(file.get(), false);
+}
+
+bool copy_names_to(int file) {
+  const char* base = reinterpret_cast<const char*>(process_memory);
+  for (size_t at = offsetof(wire::ProcessMemory, newest_category), end = names_end(); at < end;) {
+    const long written = syscall(SYS_pwrite64, file, base + at, end - at, at);
+    if (written <= 0) return false;
+    at += static_cast<size_t>(written);
   }
-  return false;
+  return true;
 }
 
 // The child gets a file of its own, with its parent's names at the same addresses.
 bool start_after_fork() {
   if (process_memory->closed.load(std::memory_order_relaxed) != 0) return false;
   const raw::Descriptor file(create_shared_file(process_memory_size));
-  if (!file) return false;
-  const char* base = reinterpret_cast<const char*>(process_memory);
-  for (size_t at = offsetof(wire::ProcessMemory, newest_category), end = names_end(); at < end;) {
-    const long written = syscall(SYS_pwrite64, file.get(), base + at, end - at, at);
-    if (written <= 0) return false;
-    at += static_cast<size_t>(written);
-  }
-  if (raw::map(process_memory, process_memory_size, MAP_SHARED | MAP_FIXED, file.get()) == nullptr)
+  if (!file || !copy_names_to(file.get()) || !announce(file.get(), true) ||
+      raw::map(process_memory, process_memory_size, MAP_SHARED | MAP_FIXED, file.get()) == nullptr) {
+    // The memory is still the parent's, so the recorder sees this.
+    add_loss(wire::Loss::fork);
     return false;
+  }
   syscall(SYS_madvise, process_memory, process_memory_size, MADV_DONTDUMP);
   forget_later_names();
-  return announce(file.get(), true);
+  return true;
 }
 
 void after_fork_in_child() {
@@ -154,15 +164,15 @@ void note_exit(int code) {
   process_memory->exit_time.store(now(), std::memory_order_release);
 }
 
-void count_loss(wire::Loss loss) {
-  if (image.state.load(std::memory_order_acquire) != Image::recording) return;
-  wire::LossCounter& counter = process_memory->losses[static_cast<size_t>(loss)];
-  const wire::Ticks time = now();
-  if (counter.first.load(std::memory_order_relaxed) == wire::Ticks::none) {
-    counter.first.store(time, std::memory_order_relaxed);
+void note_child_killed(int pid, int status) {
+  const KeepErrno keep;
+  if (is_recording()) {
+    send_now({.kind = wire::Message::child_killed, .value = static_cast<uint32_t>(pid), .status = status});
   }
-  counter.last.store(time, std::memory_order_relaxed);
-  counter.count.fetch_add(1, std::memory_order_release);
+}
+
+void count_loss(wire::Loss loss) {
+  if (image.state.load(std::memory_order_acquire) == Image::recording) add_loss(loss);
 }
 
 }  // namespace timeloom::probe

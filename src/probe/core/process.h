@@ -27,7 +27,8 @@ extern Image image;
 TIMELOOM_SHARED extern wire::Settings settings;
 // Stays at one address, also in a forked child, since NVTX handles point into it.
 extern wire::ProcessMemory* process_memory;
-extern size_t process_memory_size;
+// Small, because mlockall makes all of it resident. Names that do not fit travel with their events.
+inline constexpr size_t process_memory_size = size_t{2} << 20;
 
 TIMELOOM_SHARED bool start_recording();
 
@@ -43,6 +44,8 @@ bool is_own_process();
 void stop_recording();
 
 void note_exit(int code);
+// Only its parent can learn which signal ended a process.
+TIMELOOM_SHARED void note_child_killed(int pid, int status);
 
 TIMELOOM_SHARED void count_loss(wire::Loss loss);
 

@@ -41,8 +41,9 @@ bool write_text(Lane& lane, Text text, bool& is_first) {
 bool write_annotation(Lane& lane, const wire::Annotation& record, Text first, Text second,
                       wire::Loss loss = wire::Loss::ring_full) {
   bool is_first = true;
-  if (write_text(lane, first, is_first) && write_text(lane, second, is_first))
+  if (write_text(lane, first, is_first) && write_text(lane, second, is_first)) {
     return write_record(lane, record, loss);
+  }
   count_loss(loss);
   return false;
 }
@@ -74,18 +75,22 @@ bool write_note(Kind kind, uint32_t domain, uint64_t id, const Note& note, wire:
                           {note.text, details.name_size}, {note.fields, details.fields_size}, loss);
 }
 
+// These tell apart the ranges that a process has open at one time.
+uint32_t key_of(const Lane& lane, uint32_t depth) { return (lane.start.serial << 12 ^ depth) << 1; }
+uint32_t key_of(uint64_t id) { return static_cast<uint32_t>(id << 1 | 1); }
+
 // The recorder has the message before the range has its start time, so the window holds all of the range.
-bool open_capture_if_trigger(uint32_t domain, const Note& note) {
+bool open_capture_if_trigger(uint32_t domain, const Note& note, uint32_t range) {
   const bool is_named = note.name != nullptr ? note.name->plain_id == wire::NameId::none
                                              : is_trigger_name(note.text, note.details.name_size);
   if (!is_named || !is_recording() || !is_trigger_domain(name_of_domain(domain))) return false;
   const KeepErrno keep;
-  return send_patiently({.kind = wire::Message::capture_open});
+  return send_patiently({.kind = wire::Message::capture_open, .value = range});
 }
 
-void close_capture() {
+void close_capture(uint32_t range) {
   const KeepErrno keep;
-  if (is_recording()) send_patiently({.kind = wire::Message::capture_close});
+  if (is_recording()) send_patiently({.kind = wire::Message::capture_close, .value = range});
 }
 
 size_t text_size(const OpenRange& range) {
@@ -136,8 +141,9 @@ uint32_t find_innermost(const wire::ThreadMemory& memory, uint32_t domain) {
 
 void abandon_ranges(Lane& lane, uint32_t count) {
   const wire::Ticks end = now();
-  for (uint32_t i = count; i-- > 0;)
+  for (uint32_t i = count; i-- > 0;) {
     write_range(lane, lane.memory().ranges[i], end, Details::is_unfinished, {});
+  }
   remove_ranges(lane, 0, count);
 }
 
@@ -159,7 +165,7 @@ int push_range(uint32_t domain, const Note& note) {
   const uint32_t depth = outer > 0 ? std::min(memory.ranges[outer - 1].head.count() + 1, Head::max_count) : 0;
 
   Details details = fitted(note, memory.text.size() - lane->text_used);
-  if (open_capture_if_trigger(domain, note)) details.flags |= Details::is_trigger;
+  if (open_capture_if_trigger(domain, note, key_of(*lane, depth))) details.flags |= Details::is_trigger;
   char* text = memory.text.data() + lane->text_used;
   if (details.name_size > 0) std::memcpy(text, note.text, details.name_size);
   if (details.fields_size > 0) std::memcpy(text + details.name_size, note.fields, details.fields_size);
@@ -196,20 +202,21 @@ int pop_range(uint32_t domain, const Note* more) {
   const OpenRange range = lane->memory().ranges[place - 1];
   write_range(*lane, range, end, 0, more != nullptr ? Text{more->fields, more->details.fields_size} : Text{});
   remove_ranges(*lane, place - 1, 1);
-  if (range.head.kind() == Kind::detailed_range && (range.details.flags & Details::is_trigger) != 0)
-    close_capture();
+  if (range.head.kind() == Kind::detailed_range && (range.details.flags & Details::is_trigger) != 0) {
+    close_capture(key_of(*lane, range.head.count()));
+  }
   return static_cast<int>(range.head.count());
 }
 
 uint64_t start_range(uint32_t domain, const Note& note) {
   uint64_t id = last_range_id.fetch_add(1, std::memory_order_relaxed) + 1;
-  if (open_capture_if_trigger(domain, note)) id |= starts_capture;
+  if (open_capture_if_trigger(domain, note, key_of(id))) id |= starts_capture;
   return write_note(Kind::range_start, domain, id, note, wire::Loss::ring_full) ? id : id | start_was_dropped;
 }
 
 void end_range(uint64_t id, const Note& more) {
   if ((id & start_was_dropped) == 0) write_note(Kind::range_end, 0, id, more, wire::Loss::range_end);
-  if ((id & starts_capture) != 0) close_capture();
+  if ((id & starts_capture) != 0) close_capture(key_of(id));
 }
 
 void write_instant(Kind kind, uint32_t domain, const Note& note) {

@@ -67,10 +67,11 @@ inline int push_plain_range(uint32_t domain, const wire::Name* name) {
   wire::OpenRange* range = memory.ranges.data() + count;
   if (count > 0) {
     const wire::Head outer = range[-1].head;
-    if (count == wire::max_open_ranges || outer.aux() != domain || outer.count() == wire::Head::max_count)
-        [[unlikely]] {
-      lane->set_state(Lane::idle_with_cycles);
-      return push_named_range(domain, name);
+    if (count == wire::max_open_ranges || outer.aux() != domain || outer.count() == wire::Head::max_count) {
+      [[unlikely]] {
+        lane->set_state(Lane::idle_with_cycles);
+        return push_named_range(domain, name);
+      }
     }
     head.bits |= wire::Head::make({}, 0, outer.count() + 1).bits;
   }
@@ -88,8 +89,9 @@ inline int push_text_range(uint32_t domain, const char* text) {
 
 inline int pop_plain_range(uint32_t domain) {
   Lane* lane = this_lane;
-  if (lane->state != Lane::idle_with_cycles) [[unlikely]]
+  if (lane->state != Lane::idle_with_cycles) [[unlikely]] {
     return pop_range(domain, nullptr);
+  }
   lane->enter();
   const wire::Ticks end = wire::cycle_counter();
   wire::ThreadMemory& memory = lane->memory();

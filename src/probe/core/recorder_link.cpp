@@ -50,8 +50,9 @@ int create_shared_file(size_t size) {
   const auto fd = static_cast<int>(syscall(SYS_memfd_create, "timeloom", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (fd < 0) return -1;
   // The seal keeps the recorder safe from SIGBUS.
-  if (syscall(SYS_ftruncate, fd, size) == 0 && syscall(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
+  if (syscall(SYS_ftruncate, fd, size) == 0 && syscall(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0) {
     return fd;
+  }
   syscall(SYS_close, fd);
   return -1;
 }

@@ -50,25 +50,40 @@ void* run_thread(void* opaque) {
   return routine(argument);
 }
 
+// `create` takes the routine and the argument for the new thread, and returns 0 or an error.
+template <class Create>
+int traced_create(CallSite& site, const pthread_t* handle, Routine routine, void* argument,
+                  const Create& create) {
+  Start* start = is_recording() ? acquire_start(routine) : nullptr;
+  if (start == nullptr) return create(routine, argument);
+  start->argument = argument;
+  TimedCall call;
+  if (traces_osrt()) call.begin(site);
+  const int error = create(run_thread, start);
+  if (error != 0) release_start(start);
+  call.end({error == 0 && handle != nullptr ? *handle : 0, static_cast<uint64_t>(error)});
+  return error;
+}
+
 }  // namespace
 
 TIMELOOM_HOOK(int, pthread_create,
               (pthread_t * thread, const pthread_attr_t* attributes, Routine routine, void* argument)) {
   static constinit Next<int(pthread_t*, const pthread_attr_t*, Routine, void*)> next{"pthread_create"};
   static constinit CallSite site{"pthread_create", wire::CallType::os_thread_create};
-  Start* start = is_recording() ? acquire_start(routine) : nullptr;
-  if (start == nullptr) return next(thread, attributes, routine, argument);
-  start->argument = argument;
-  TimedCall call;
-  if (traces_osrt()) call.begin(site);
   // A detached thread may free the place of its own handle before this returns.
   int detach_state = PTHREAD_CREATE_JOINABLE;
   if (attributes != nullptr) pthread_attr_getdetachstate(attributes, &detach_state);
-  const int error = next(thread, attributes, run_thread, static_cast<void*>(start));
-  if (error != 0) release_start(start);
-  const bool has_handle = error == 0 && detach_state == PTHREAD_CREATE_JOINABLE;
-  call.end({has_handle ? *thread : 0, static_cast<uint64_t>(error)});
-  return error;
+  return traced_create(site, detach_state == PTHREAD_CREATE_JOINABLE ? thread : nullptr, routine, argument,
+                       [=](Routine first, void* value) { return next(thread, attributes, first, value); });
+}
+
+// Its routine returns an int, in the register where the other kind returns a pointer.
+TIMELOOM_HOOK(int, thrd_create, (pthread_t * thread, Routine routine, void* argument)) {
+  static constinit Next<int(pthread_t*, Routine, void*)> next{"thrd_create"};
+  static constinit CallSite site{"thrd_create", wire::CallType::os_thread_create};
+  return traced_create(site, thread, routine, argument,
+                       [=](Routine first, void* value) { return next(thread, first, value); });
 }
 
 TIMELOOM_HOOK(int, pthread_setname_np, (pthread_t thread, const char* name)) {

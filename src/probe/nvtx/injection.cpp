@@ -25,8 +25,9 @@ class Utf8 {
       mapped_ = raw::map_private(mapped_size_);
     }
     char* next = data();
-    for (size_t i = 0; i < length && (mapped_size_ == 0 || mapped_ != nullptr); ++i)
+    for (size_t i = 0; i < length && (mapped_size_ == 0 || mapped_ != nullptr); ++i) {
       next = append(next, static_cast<uint32_t>(wide[i]));
+    }
     *next = '\0';
   }
   Utf8(const Utf8&) = delete;
@@ -149,9 +150,9 @@ __attribute__((noinline)) int push_detailed(Handle handle, const Attributes* att
 // Every way out but the fastest is a tail call, so that one saves no registers.
 int push_in_domain(Handle handle, const Attributes* attributes) {
   if (attributes == nullptr || attributes->message == nullptr ||
-      (attributes->category | static_cast<uint32_t>(attributes->color_type | attributes->payload_type)) != 0)
-      [[unlikely]] {
-    return push_detailed(handle, attributes);
+      (attributes->category | static_cast<uint32_t>(attributes->color_type | attributes->payload_type)) !=
+          0) {
+    [[unlikely]] { return push_detailed(handle, attributes); }
   }
   if (attributes->message_type == nvtx::registered) [[likely]] {
     return push_plain_range(domain_of(handle), static_cast<const wire::Name*>(attributes->message));

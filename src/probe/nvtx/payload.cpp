@@ -48,8 +48,9 @@ uint64_t add_schema(Schema description, const MakeEntry& make_entry) {
   auto* schema = static_cast<Schema*>(std::malloc(sizeof(Schema) + description.entry_count * sizeof(Entry)));
   if (schema == nullptr) return description.id;
   *schema = description;
-  for (size_t i = 0; i < description.entry_count; ++i)
+  for (size_t i = 0; i < description.entry_count; ++i) {
     reinterpret_cast<Entry*>(schema + 1)[i] = make_entry(i);
+  }
   while (!newest_schema.compare_exchange_weak(schema->older, schema)) {
   }
   return description.id;
@@ -64,8 +65,9 @@ Scalar scalar_of(uint64_t type) {
   // Types 1 to 18 are the signed and the unsigned form of char, short, int, long, long long and int8 to
   // int64.
   constexpr std::array<uint8_t, 9> integer_sizes = {1, 2, 4, 8, 8, 1, 2, 4, 8};
-  if (type >= 1 && type <= 18)
+  if (type >= 1 && type <= 18) {
     return {integer_sizes[(type - 1) / 2], type % 2 == 1 ? Form::integer : Form::natural};
+  }
   const auto is_any = [type](std::initializer_list<uint64_t> types) {
     return std::ranges::count(types, type) > 0;
   };
@@ -136,10 +138,12 @@ class Flattener {
       if (entry.detail >= std::min(index_, earlier_.size())) return false;
       items = earlier_[entry.detail];
     }
-    if (array == SchemaEntry::zero_terminated && is_text && !is_pointer)
+    if (array == SchemaEntry::zero_terminated && is_text && !is_pointer) {
       items = strnlen(value, size_ - offset) + 1;
-    if (array > SchemaEntry::length_in_entry || (array == SchemaEntry::zero_terminated && !is_text))
+    }
+    if (array > SchemaEntry::length_in_entry || (array == SchemaEntry::zero_terminated && !is_text)) {
       return false;
+    }
     if (is_pointer ? sizeof(void*) > size_ - offset : items > (size_ - offset) / scalar.size) return false;
     const size_t size = is_pointer ? sizeof(void*) : items * scalar.size;
     cursor_ = offset + size;
@@ -166,8 +170,9 @@ class Flattener {
   }
 
   bool add_text(const Entry& entry, const char* text, size_t size) {
-    if ((entry.flags & SchemaEntry::meaning_mask) != SchemaEntry::is_message)
+    if ((entry.flags & SchemaEntry::meaning_mask) != SchemaEntry::is_message) {
       return add(entry, {1, Form::string}, text, size);
+    }
     note_.details.name_size = 0;
     note_.set_text(text, size);
     return true;
@@ -211,8 +216,9 @@ uint64_t register_schema(uint32_t domain, const nvtx::SchemaAttributes* attribut
     while (attributes->entries[schema.entry_count].type != 0) ++schema.entry_count;
   }
   // A union gets an id but no entry here, so its payloads are counted as skipped.
-  if (has(Attributes::has_type) && attributes->type > Attributes::dynamic_layout)
+  if (has(Attributes::has_type) && attributes->type > Attributes::dynamic_layout) {
     schema.entry_count = max_entries + 1;
+  }
   return add_schema(schema, [attributes](size_t i) {
     const SchemaEntry& entry = attributes->entries[i];
     return Entry{register_name(entry.name), entry.flags, entry.type, entry.detail, entry.offset};
@@ -234,8 +240,9 @@ void read_payloads(uint32_t domain, const nvtx::PayloadData* payloads, size_t co
                    Note& note) {
   note.fields = buffer.data();
   for (size_t i = 0; payloads != nullptr && i < count; ++i) {
-    if (!Flattener(domain, payloads[i], buffer, note).read(payloads[i].schema))
+    if (!Flattener(domain, payloads[i], buffer, note).read(payloads[i].schema)) {
       count_loss(wire::Loss::payload_skipped);
+    }
   }
 }
 

@@ -4,6 +4,7 @@
 // was waiting, and then always, since it is the cause at the other end of that wait.
 #include <pthread.h>
 #include <semaphore.h>
+#include <threads.h>
 
 #include "probe/core/calls.h"
 #include "probe/osrt/waiters.h"
@@ -60,13 +61,20 @@ int traced_lock(CallSite& site, const Try& try_lock, Next& next, Lock* lock, Dea
   if (!traces_osrt()) return next(lock, deadline...);
   if (is_valid_deadline(deadline...)) {
     const int result = try_lock(lock);
-    if (result != EBUSY) [[likely]]
+    if (result != EBUSY) [[likely]] {
       return result;
+    }
   }
   return traced_wait(site, next, lock, deadline...);
 }
 
 int try_spin(void* lock) { return pthread_spin_trylock(static_cast<pthread_spinlock_t*>(lock)); }
+
+// glibc's C11 mutexes and conditions are those of Pthreads, with other result codes.
+int try_c11(pthread_mutex_t* mutex) {
+  const int result = mtx_trylock(reinterpret_cast<mtx_t*>(mutex));
+  return result == thrd_busy ? EBUSY : result;
+}
 
 int try_semaphore(sem_t* semaphore) {
   // sem_wait is a cancellation point even when it need not wait.
@@ -93,8 +101,9 @@ int traced_release(CallSite& site, Next& next, Object* object) {
     return release_to_waiter(site, next, object);
   }
   const int result = next(object);
-  if (waiters.had_arrival(object, before)) [[unlikely]]
+  if (waiters.had_arrival(object, before)) [[unlikely]] {
     write_brief_call(site, {word(object), error_of(result)});
+  }
   return result;
 }
 
@@ -131,6 +140,7 @@ using Time = const timespec*;
 }  // namespace
 
 // `body` may use `site`, `next` and the parameters.
+// NOLINTBEGIN(bugprone-macro-parentheses): the parameters are part of a type
 #define TIMELOOM_TRACE_WITH(HOOK, name, type, parameters, body) \
   HOOK(int, name, parameters) {                                 \
     static constinit Next<int parameters> next{#name};          \
@@ -138,6 +148,7 @@ using Time = const timespec*;
     return body;                                                \
   }                                                             \
   static_assert(true)
+// NOLINTEND(bugprone-macro-parentheses)
 #define TRACE(...) TIMELOOM_TRACE_WITH(TIMELOOM_HOOK, __VA_ARGS__)
 // These came in `version`, and got a second one when libpthread joined libc.
 #define TRACE_NEWER(version, name, ...)                        \
@@ -188,5 +199,15 @@ TRACE(pthread_timedjoin_np, os_thread_join, (pthread_t p, void** r, Time t),
       traced_always(site, p, next, p, r, t));
 TRACE_NEWER("GLIBC_2.31", pthread_clockjoin_np, os_thread_join, (pthread_t p, void** r, clockid_t c, Time t),
             traced_always(site, p, next, p, r, c, t));
+
+TRACE(mtx_lock, os_lock, (Mutex m), traced_lock(site, try_c11, next, m));
+TRACE(mtx_timedlock, os_lock, (Mutex m, Time t), traced_lock(site, try_c11, next, m, t));
+TRACE(mtx_unlock, os_release, (Mutex m), traced_release(site, next, m));
+TRACE(cnd_wait, os_condition_wait, (Condition v, Mutex m), traced_condition_wait(site, next, v, m));
+TRACE(cnd_timedwait, os_condition_wait, (Condition v, Mutex m, Time t),
+      traced_condition_wait(site, next, v, m, t));
+TRACE(cnd_signal, os_release, (Condition v), traced_release(site, next, v));
+TRACE(cnd_broadcast, os_release, (Condition v), traced_release(site, next, v));
+TRACE(thrd_join, os_thread_join, (pthread_t p, int* r), traced_always(site, p, next, p, r));
 
 }  // namespace timeloom::probe

@@ -2,6 +2,8 @@
 //
 // Each of these functions takes at most six integers or pointers, which every supported ABI passes in
 // registers, variadic or not. So one signature serves them all.
+#include <sys/wait.h>
+
 #include <cstdio>
 #include <cstring>
 
@@ -30,6 +32,16 @@ struct Returns {
 };
 using Plain = Returns<CallType::os_call>;
 using Waits = Returns<CallType::os_wait>;
+
+template <size_t status_place>
+struct Reaps : Waits {
+  static Values values(const Arguments& arguments, Word first, Word result) {
+    const auto* status = reinterpret_cast<const int*>(arguments[status_place]);
+    const auto child = static_cast<int>(result);
+    if (child > 0 && status != nullptr && WIFSIGNALED(*status)) note_child_killed(child, *status);
+    return Waits::values(arguments, first, result);
+  }
+};
 
 struct UsesFd {
   static constexpr CallType type = CallType::os_io;
@@ -231,17 +243,18 @@ TRACE(sleep, Waits);
 TRACE(usleep, Waits);
 TRACE(nanosleep, Waits);
 TRACE(clock_nanosleep, Waits);
+TRACE(thrd_sleep, Waits);
 TRACE(pause, Waits);
 TRACE(sigsuspend, Waits);
 TRACE(sigwait, Waits);
 TRACE(sigwaitinfo, Waits);
 TRACE(sigtimedwait, Waits);
 
-TRACE(wait, Waits);
-TRACE(waitpid, Waits);
+TRACE(wait, Reaps<0>);
+TRACE(waitpid, Reaps<1>);
 TRACE(waitid, Waits);
-TRACE(wait3, Waits);
-TRACE(wait4, Waits);
+TRACE(wait3, Reaps<0>);
+TRACE(wait4, Reaps<1>);
 TRACE(pclose, Waits);
 
 TRACE(mmap, Maps<1>);

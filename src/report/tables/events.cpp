@@ -80,11 +80,18 @@ Table event_trace(Query& query) {
   };
   auto items = std::make_shared<Sorter<Item>>();
   const std::string_view source = query.argument("source");
+  std::set<std::string> sources;
+  for (const trace::Type& type : query.run().types()) sources.insert(type.source);
+  if (!source.empty() && !sources.contains(std::string(source))) {
+    query.notice(text("The trace has no source \"{}\". It has: {}.", source,
+                      join({sources.begin(), sources.end()}, ", ")));
+  }
   query.scan([source](const trace::Type& type) { return source.empty() || type.source == source; },
              [&](trace::Batch& batch, Query::Rows rows) {
                std::array<trace::Field, most_fields> fields;
-               for (size_t i = 0; i < std::min(most_fields, batch.type().columns.size()); ++i)
+               for (size_t i = 0; i < std::min(most_fields, batch.type().columns.size()); ++i) {
                  fields[i] = batch.field(i);
+               }
                for (const uint32_t row : rows) {
                  Item item = {batch.events()[row], batch.type_id(), {}};
                  for (size_t i = 0; i < most_fields; ++i) item.values[i] = fields[i][row];

@@ -35,8 +35,9 @@ std::string short_label(std::string label) {
         {"Device]", "D]"},
         {"Array]", "A]"},
         {"Peer]", "P]"}}) {
-    if (const size_t at = label.find(long_form); at != std::string::npos)
+    if (const size_t at = label.find(long_form); at != std::string::npos) {
       label.replace(at, long_form.size(), short_form);
+    }
   }
   return label;
 }
@@ -88,8 +89,9 @@ Table operation_summary(Query& query) {
     query.scan_finished(
         [&reads](const trace::Type& type) { return reads(type) && type.has(trace::role::call); },
         [&](trace::Batch& batch, Query::Rows rows) {
-          for (const uint32_t row : rows)
+          for (const uint32_t row : rows) {
             into.add({number(query.fold(batch.events()[row].name)), 0}, batch.events()[row].duration());
+          }
         });
   });
   return time_table(query, summary, "Instances", {{"Category"}, {"Operation"}}, [&query](const Key& key) {

@@ -40,8 +40,9 @@ class RangeStacks {
     }
     known_[range.id] = {range.parent, time.end};
     std::vector<uint64_t> ids;
-    for (auto at = known_.find(range.id); at != known_.end(); at = known_.find(at->second.parent))
+    for (auto at = known_.find(range.id); at != known_.end(); at = known_.find(at->second.parent)) {
       ids.push_back(at->first);
+    }
     text_.clear();
     for (size_t i = ids.size(); i-- > 0;) text_.append(":").append(std::to_string(ids[i]));
     return text_;

@@ -9,14 +9,17 @@ namespace {
 Table summarise_ranges(Query& query, bool with_style) {
   std::vector<Column> columns = {{"Range"}};
   if (with_style) columns.insert(columns.begin(), {"Style"});
-  return time_table(
-      query, summarise_by_name(query, RangeLabels(query.run())), "Instances", columns,
-      [&query, with_style](const Key& key) {
-        const trace::TypeId type{key[1]};
-        std::vector<std::string> names = {query.range_name(type, query.folded_text(trace::StringId{key[0]}))};
-        if (with_style) names.emplace(names.begin(), style_of(query, type));
-        return names;
-      });
+  const auto summary = summarise_by_name(query, RangeLabels(query.run()));
+  if (summary->groups.keys().size() > 1000 && !query.folds_names()) {
+    query.notice(
+        "There are over 1,000 names of ranges. --fold-names groups those that differ only in their numbers.");
+  }
+  return time_table(query, summary, "Instances", columns, [&query, with_style](const Key& key) {
+    const trace::TypeId type{key[1]};
+    std::vector<std::string> names = {query.range_name(type, query.folded_text(trace::StringId{key[0]}))};
+    if (with_style) names.emplace(names.begin(), style_of(query, type));
+    return names;
+  });
 }
 
 }  // namespace

@@ -31,6 +31,7 @@ Row start_and_duration(const trace::Run& run, TrackId id) {
 
 std::string outcome_of(const trace::Attributes& process) {
   std::string outcome = process.integer("start") && !process.integer("end") ? "running" : "";
+  if (process.integer("abrupt")) outcome = "no exit";
   if (process.integer("exec")) outcome = "exec";
   if (process.integer("exit_code")) outcome = text("exit {}", process.get("exit_code"));
   if (process.integer("signal")) outcome = text("signal {}", process.get("signal"));
@@ -42,8 +43,9 @@ std::string outcome_of(const trace::Attributes& process) {
 Table process_list(Query& query) {
   const trace::Run& run = query.run();
   std::unordered_map<TrackId, uint64_t> threads;
-  for (const trace::Track& track : run.tracks())
+  for (const trace::Track& track : run.tracks()) {
     threads[track.parent] += track.kind == trace::track_kind::thread ? 1 : 0;
+  }
   return {{{"Start", Kind::time},
            {"Duration", Kind::time},
            {"PID", Kind::id},

@@ -58,8 +58,7 @@ Table migration_summary(Query& query) {
     return std::tuple(traffic.to_device + traffic.to_host, traffic.host_faults + traffic.device_faults,
                       ~entry.first);
   };
-  std::partial_sort_copy(by_address.begin(), by_address.end(), top.begin(), top.end(),
-                         [&](const auto& a, const auto& b) { return rank(a) > rank(b); });
+  std::ranges::partial_sort_copy(by_address, top, std::greater(), rank, rank);
   return {{{"Virtual Address"},
            {"HtoD Migration Size", Kind::thousandths, "MB"},
            {"DtoH Migration Size", Kind::thousandths, "MB"},
