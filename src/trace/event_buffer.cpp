@@ -33,6 +33,13 @@ void EventBuffer::commit(TrackId track, size_t count) {
   size_ += count;
 }
 
+bool EventBuffer::is_filling_fast() {
+  constexpr size_t cache_events = 12288;
+  constexpr uint64_t flood_ns_each = 250;
+  const std::span<const uint64_t> starts = column(start_column);
+  return size_ >= cache_events && starts.back() - starts.front() < size_ * flood_ns_each;
+}
+
 void EventBuffer::release() {
   cells_ = std::vector<uint64_t>();
   stretches_ = std::vector<Stretch>();

@@ -63,6 +63,10 @@ class EventBuffer {
   Room room();
   void commit(TrackId track, size_t count);
 
+  // A flood of events is best encoded while it still fits the processor's cache, and before the ring that it
+  // comes from fills up meanwhile. Slower ones wait, since larger blocks make a smaller file.
+  bool is_filling_fast();
+
   // The values that one of the type's columns has now.
   std::span<const uint64_t> values(size_t type_column) { return column(fixed_columns + type_column); }
 

@@ -76,7 +76,7 @@ class Writer {
     const size_t count = fill(buffer.room());
     buffer.commit(track, count);
     segment_events_ += count;
-    if (buffer.size() == max_block_events) write_events(type);
+    if (buffer.size() == max_block_events || buffer.is_filling_fast()) write_events(type);
     return count;
   }
 

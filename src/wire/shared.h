@@ -36,9 +36,15 @@ struct alignas(4096) ThreadMemory {
   // The serial of the thread whose ranges and calls these are.
   std::atomic<uint32_t> serial;
   std::array<OpenCall, max_open_calls> calls;
+  OpenRange no_range;  // all zeros
   std::array<OpenRange, max_open_ranges> ranges;
   std::array<char, max_open_text> text;
 
+  // `no_range` if there is none, which saves the fast path a branch.
+  const OpenRange& innermost(uint32_t count) const {
+    return *reinterpret_cast<const OpenRange*>(reinterpret_cast<const char*>(this) +
+                                               offsetof(ThreadMemory, no_range) + count * sizeof(OpenRange));
+  }
   uint64_t* words() { return reinterpret_cast<uint64_t*>(this + 1); }
 };
 

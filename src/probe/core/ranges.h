@@ -96,19 +96,16 @@ inline int pop_plain_range(uint32_t domain) {
   const wire::Ticks end = wire::cycle_counter();
   wire::ThreadMemory& memory = lane->memory();
   const uint32_t count = memory.range_count.load(std::memory_order_relaxed);
-  const wire::Head head = count > 0 ? memory.ranges[count - 1].head : wire::Head{};
+  const wire::OpenRange& range = memory.innermost(count);
+  const wire::Head head = range.head;
   // Kind and domain share the low 16 bits.
   if (static_cast<uint16_t>(head.bits) != wire::Head::make(wire::Kind::range, domain).bits ||
       !lane->ring.has_room(wire::words_of<wire::PlainSpan>)) [[unlikely]] {
     lane->set_state(Lane::idle_with_cycles);
     return pop_range(domain, nullptr);
   }
-  uint64_t* words = lane->ring.next();
-  words[0] = head.bits;
-  words[1] = static_cast<uint64_t>(memory.ranges[count - 1].start);
-  words[2] = static_cast<uint64_t>(end);
   // In this order, a kill in between leaves the range in both places and never in neither.
-  lane->ring.publish(wire::words_of<wire::PlainSpan>);
+  lane->ring.write_span(memory.positions, memory.words(), &range, end);
   memory.range_count.store(count - 1, std::memory_order_release);
   lane->set_state(Lane::idle_with_cycles);
   return static_cast<int>(head.count());

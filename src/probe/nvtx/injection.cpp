@@ -139,26 +139,29 @@ uint64_t with_payloads_only(Handle handle, const PayloadData* payloads, size_t c
   return with_payloads(action, domain_of(handle), {}, payloads, count);
 }
 
-__attribute__((noinline)) int push_text(uint32_t domain, const char* text) {
-  return push_text_range(domain, text);
+// Category, colour type and payload type are all 0 for a range that has nothing but a name.
+uint64_t extras_of(const Attributes& attributes) {
+  static_assert(offsetof(Attributes, color_type) == offsetof(Attributes, category) + 4);
+  uint64_t category_and_color = 0;
+  std::memcpy(&category_and_color,
+              reinterpret_cast<const char*>(&attributes) + offsetof(Attributes, category), 8);
+  return category_and_color | static_cast<uint32_t>(attributes.payload_type);
 }
 
-__attribute__((noinline)) int push_detailed(Handle handle, const Attributes* attributes) {
+__attribute__((noinline)) int push_unregistered(Handle handle, const Attributes* attributes) {
+  if (attributes != nullptr && attributes->message_type == nvtx::ascii && extras_of(*attributes) == 0) {
+    return push_text_range(domain_of(handle), static_cast<const char*>(attributes->message));
+  }
   return static_cast<int>(annotate(push, handle, attributes));
 }
 
 // Every way out but the fastest is a tail call, so that one saves no registers.
 int push_in_domain(Handle handle, const Attributes* attributes) {
   if (attributes == nullptr || attributes->message == nullptr ||
-      (attributes->category | static_cast<uint32_t>(attributes->color_type | attributes->payload_type)) !=
-          0) {
-    [[unlikely]] { return push_detailed(handle, attributes); }
+      (extras_of(*attributes) | static_cast<uint32_t>(attributes->message_type ^ nvtx::registered)) != 0) {
+    [[unlikely]] { return push_unregistered(handle, attributes); }
   }
-  if (attributes->message_type == nvtx::registered) [[likely]] {
-    return push_plain_range(domain_of(handle), static_cast<const wire::Name*>(attributes->message));
-  }
-  if (attributes->message_type != nvtx::ascii) return push_detailed(handle, attributes);
-  return push_text(domain_of(handle), static_cast<const char*>(attributes->message));
+  return push_plain_range(domain_of(handle), static_cast<const wire::Name*>(attributes->message));
 }
 
 int pop_with_payloads(Handle handle, const PayloadData* payloads, size_t count) {
