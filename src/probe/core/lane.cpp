@@ -50,7 +50,9 @@ Lane* adopt_lane() {
   return nullptr;
 }
 
+// Threads take turns, or a burst of new ones could use up the descriptors that the program has left.
 Lane* create_lane() {
+  const raw::Turn turn(image.creating_lane);
   const size_t shared_size = sizeof(wire::ThreadMemory) + size_t{settings.ring_words} * 8;
   const raw::Descriptor file(create_shared_file(shared_size));
   char* const region = file ? raw::map_private(private_size + shared_size) : nullptr;
@@ -129,7 +131,11 @@ void on_thread_exit(void* /*unused*/) {
 
 void wake_recorder(Lane& lane) {
   const uint64_t mark = lane.ring.tail() + 1;
-  if (lane.woke_at != mark) send_now({.kind = wire::Message::wake});
+  // One thread's message wakes it for all.
+  if (lane.woke_at != mark && !image.is_waking.exchange(true)) {
+    send_now({.kind = wire::Message::wake});
+    image.is_waking = false;
+  }
   lane.woke_at = mark;
 }
 

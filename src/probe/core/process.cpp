@@ -104,6 +104,8 @@ void after_fork_in_child() {
   if (image.state.load() != Image::fresh && !is_own_process()) {
     image.lanes = nullptr;
     image.retired_lanes = 0;
+    image.creating_lane = 0;
+    image.is_waking = false;
     image.gave_up_at = 0;
     image.state = Image::fresh;
     forget_lane();

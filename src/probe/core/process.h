@@ -19,6 +19,8 @@ struct alignas(4096) Image {
   std::atomic<Lane*> lanes;
   std::atomic<uint32_t> retired_lanes;
   std::atomic<uint32_t> thread_serial;
+  std::atomic<uint32_t> creating_lane;
+  std::atomic<bool> is_waking;
   // One more than the recorder's heartbeat when a thread last gave up waiting for it.
   std::atomic<uint64_t> gave_up_at;
 };

@@ -1,10 +1,12 @@
 // System calls that pass no hook and are no cancellation point. They set errno.
 #pragma once
 
+#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdint>
 #include <ctime>
@@ -58,6 +60,25 @@ class SignalsBlocked {
 
  private:
   uint64_t before_ = 0;
+};
+
+// A lock that passes no hook. Signals must be blocked while it is held.
+class Turn {
+ public:
+  explicit Turn(std::atomic<uint32_t>& word) : word_(word) {
+    if (uint32_t expected = free; word.compare_exchange_strong(expected, taken)) return;
+    while (word.exchange(awaited) != free) syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, awaited, nullptr);
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() {
+    if (word_.exchange(free) == awaited) syscall(SYS_futex, &word_, FUTEX_WAKE_PRIVATE, 1);
+  }
+
+ private:
+  enum : uint32_t { free, taken, awaited };
+
+  std::atomic<uint32_t>& word_;
 };
 
 inline bool on_signal_stack() {
