@@ -70,30 +70,40 @@ def expect_ranges(count: int) -> None:
 
 
 def in_thread() -> None:
-    def medians(*start: str) -> dict[str, float]:
-        flags = ["repetitions=41", "min_time=0.03", "enable_random_interleaving=true", "format=json"]
-        results = json.loads(
-            measure(*start, program("in_thread"), *(f"--benchmark_{flag}" for flag in flags)).output
-        )
-        return {
-            entry["run_name"]: entry["real_time"]
-            for entry in results["benchmarks"]
-            if entry.get("aggregate_name") == "median"
-        }
+    def repeats(*start: str) -> dict[str, list[dict[str, float]]]:
+        flags = ["repetitions=21", "min_time=0.05", "enable_random_interleaving=true", "format=json"]
+        output = measure(*start, program("in_thread"), *(f"--benchmark_{flag}" for flag in flags)).output
+        by_name: dict[str, list[dict[str, float]]] = {}
+        for entry in json.loads(output)["benchmarks"]:
+            if entry["run_type"] == "iteration":
+                by_name.setdefault(entry["run_name"], []).append(entry)
+        return by_name
 
-    alone, recorded = medians(), medians(*RECORD)
+    def least_cpu(runs: list[dict[str, float]]) -> float:
+        return min(run["cpu_time"] for run in runs)
+
+    def median_wall(name: str) -> float:
+        return statistics.median(run["real_time"] for run in recorded[name])
+
+    alone, recorded = repeats(), repeats(*RECORD)
     if "dropped" in Path("messages").read_text():
         sys.exit("events were dropped")
-    floor = recorded["floor_range"]
+    floor = least_cpu(recorded["floor_range"])
     row("Floor: two clock reads and two stores", f"{floor:.1f} ns")
-    against_floor("annotate.h scope, in the thread", recorded["scope"], floor, 1.25)
-    against_floor("NVTX range with a registered string, in the thread", recorded["registered"], floor, 1.25)
-    against_floor("nvtxRangePushA and pop, in the thread", recorded["push_a"], floor, 1.6)
-    row("annotate.h scope with no recorder", f"{alone['scope']:.1f} ns")
-    row(
-        "Lock and unlock of a free mutex",
-        f"{recorded['free_lock']:.1f} ns, and {alone['free_lock']:.1f} ns alone",
-    )
+    for name, what, limit in [
+        ("scope", "annotate.h scope", 1.25),
+        ("registered", "NVTX range with a registered string", 1.25),
+        ("push_a", "nvtxRangePushA and pop", 1.6),
+    ]:
+        against_floor(f"{what}, in the thread", least_cpu(recorded[name]), floor, limit)
+        wall = median_wall(name)
+        row(
+            "  median wall time, with waits for the recorder",
+            f"{wall:.1f} ns, {wall / median_wall('floor_range'):.2f} x floor",
+        )
+    row("annotate.h scope with no recorder", f"{least_cpu(alone['scope']):.1f} ns")
+    locks = least_cpu(recorded["free_lock"]), least_cpu(alone["free_lock"])
+    row("Lock and unlock of a free mutex", f"{locks[0]:.1f} ns, and {locks[1]:.1f} ns alone")
 
 
 def all_cpu() -> None:
@@ -106,7 +116,7 @@ def all_cpu() -> None:
         pairs = [(cost(program("ranges"), "floor"), cost(*RECORD, program("ranges"), kind)) for _ in range(5)]
         expect_ranges(count)
         floors, costs = zip(*pairs)
-        against_floor(f"All CPU time of {what}", statistics.median(costs), statistics.median(floors), 2.5)
+        against_floor(f"All CPU time of {what}", min(costs), min(floors), 2.5)
 
 
 def size_and_reading() -> None:

@@ -26,7 +26,8 @@ add_library(dep::fmt INTERFACE IMPORTED)
 target_include_directories(dep::fmt INTERFACE ${fmt_INCLUDE})
 
 # Only tests and benchmarks use the real NVTX headers. scripts/test says where it has put them.
-find_path(NVTX_INCLUDE nvtx3/nvToolsExtPayload.h HINTS ${NVTX_ROOT} PATHS /usr/local/cuda/include /opt/cuda/include)
+find_path(NVTX_INCLUDE nvtx3/nvToolsExtPayload.h HINTS ${NVTX_ROOT} PATHS /usr/local/cuda/include /opt/cuda/include
+          NO_CACHE)
 if(NVTX_INCLUDE)
   add_library(dep::nvtx INTERFACE IMPORTED)
   target_include_directories(dep::nvtx INTERFACE ${NVTX_INCLUDE})

@@ -12,6 +12,7 @@ int run_status(const Words& words) {
   const std::vector<Flag> flags = {
       boolean_flag("environment", 'e', "Accepted. The machine is always described.", unused),
       boolean_flag("all", 0, "", unused),
+      boolean_flag("network", 'n', "", unused),
       boolean_flag("counters", 0, "List the hardware counters that can be recorded.", wants_counters),
       help_flag(wants_help),
   };

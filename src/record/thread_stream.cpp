@@ -169,13 +169,12 @@ void ThreadStream::visit_open(const Range& range, const Call& call) {
   const wire::ThreadMemory& memory = shared();
   if (!thread_ || memory.serial.load(std::memory_order_acquire) != thread_->serial()) return;
   process_.annotations.refresh();
-  const auto copy_of = [](const auto& entries, const std::atomic<uint32_t>& count) {
-    return std::vector(
-        entries.begin(),
-        entries.begin() + std::min<size_t>(count.load(std::memory_order_acquire), entries.size()));
+  const auto copy_of = [](const auto& entries, uint32_t count) {
+    return std::vector(entries.begin(), entries.begin() + std::min<size_t>(count, entries.size()));
   };
-  const std::vector<wire::OpenCall> calls = copy_of(memory.calls, memory.call_count);
-  const std::vector<wire::OpenRange> ranges = copy_of(memory.ranges, memory.range_count);
+  const std::vector<wire::OpenCall> calls =
+      copy_of(memory.calls, memory.call_count.load(std::memory_order_acquire));
+  const std::vector<wire::OpenRange> ranges = copy_of(memory.ranges, memory.range_count());
   if (calls.empty() && ranges.empty()) return;
   process_.recording.clock.sync();
 

@@ -84,8 +84,18 @@ class BitWriter {
 using SymbolOfCell = std::array<const Symbol*, log_cells::count>;
 
 TIMELOOM_HOT_LOOP char* write_offsets(std::span<const uint64_t> values, const uint16_t* cells,
-                                      const SymbolOfCell& symbols, char* out) {
+                                      const SymbolOfCell& symbols, bool are_rare, char* out) {
   BitWriter offsets(out);
+  if (are_rare) {
+    // A narrow column has a bin for each value, and only its outliers have an offset.
+    for (size_t i = 0; i < values.size(); ++i) {
+      const Symbol& symbol = *symbols[cells[i]];
+      if (symbol.bits != 0) [[unlikely]] {
+        offsets.put(values[i] & symbol.mask, symbol.bits);
+      }
+    }
+    return offsets.end();
+  }
   for (size_t i = 0; i < values.size(); ++i) {
     const Symbol& symbol = *symbols[cells[i]];
     offsets.put(values[i] & symbol.mask, symbol.bits);
@@ -243,6 +253,7 @@ void BinEncoder::encode(std::string& out) const {
   uint64_t next = 0;
   uint32_t total = 0;
   size_t total_bits = 0;
+  size_t with_offset = 0;
   for (size_t i = 0; i < bins_.size(); ++i) {
     const Bin& bin = bins_[i];
     const uint32_t bits = offset_bits(bin.first_cell, bin.cells);
@@ -255,6 +266,7 @@ void BinEncoder::encode(std::string& out) const {
     next = symbols[i].start + symbols[i].mask + 1;
     total += scaled[i];
     total_bits += size_t{bits} * bin.count;
+    with_offset += bits > 0 ? bin.count : 0;
   }
 
   thread_local std::vector<char> scratch;
@@ -262,7 +274,8 @@ void BinEncoder::encode(std::string& out) const {
   scratch.resize(std::max(scratch.size(), words_size + total_bits / 8 + 16));
   char* const middle = scratch.data() + words_size;
   put_string(out, {encode_symbols({cells_of_values.data(), values_.size()}, symbol_of_cell, middle), middle});
-  out.append(middle, write_offsets(values_, cells_of_values.data(), symbol_of_cell, middle));
+  out.append(middle, write_offsets(values_, cells_of_values.data(), symbol_of_cell,
+                                   with_offset < values_.size() / 32, middle));
 }
 
 void decode_bins(ByteReader& in, std::span<uint64_t> values) {

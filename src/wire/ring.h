@@ -65,15 +65,15 @@ class RingWriter {
     publish(words_of<Record>);
   }
 
-  // write() for the fast path, whose caller knows where the ring is without a load. `head_and_start` is the
-  // first two words of a PlainSpan.
-  void write_span(RingPositions& positions, uint64_t* words, const void* head_and_start, Ticks end) {
+  // write() for the fast path, whose caller knows where the ring is without a load.
+  void write_span(RingPositions& positions, uint64_t* words, const PlainSpan& span) {
     const uint64_t head = head_;
-    uint64_t* record = words + (head & mask_);
+    // Volatile keeps the compiler from first gathering the words in a vector register.
+    volatile uint64_t* record = words + (head & mask_);
     head_ = head + words_of<PlainSpan>;
-    std::memcpy(record, head_and_start, 8);
-    std::memcpy(record + 1, static_cast<const char*>(head_and_start) + 8, 8);
-    record[2] = static_cast<uint64_t>(end);
+    record[0] = span.head.bits;
+    record[1] = static_cast<uint64_t>(span.start);
+    record[2] = static_cast<uint64_t>(span.end);
     positions.head.store(head + words_of<PlainSpan>, std::memory_order_release);
   }
 

@@ -31,7 +31,8 @@ struct OpenCall {
 struct alignas(4096) ThreadMemory {
   RingPositions positions;
   // Written by the thread alone, and read when the recorder writes a checkpoint or the thread is dead.
-  alignas(64) std::atomic<uint32_t> range_count;
+  // The open ranges are counted in bytes, which the fast path can add to an address as they are.
+  alignas(64) std::atomic<uint32_t> range_bytes;
   std::atomic<uint32_t> call_count;
   // The serial of the thread whose ranges and calls these are.
   std::atomic<uint32_t> serial;
@@ -40,10 +41,14 @@ struct alignas(4096) ThreadMemory {
   std::array<OpenRange, max_open_ranges> ranges;
   std::array<char, max_open_text> text;
 
-  // `no_range` if there is none, which saves the fast path a branch.
-  const OpenRange& innermost(uint32_t count) const {
-    return *reinterpret_cast<const OpenRange*>(reinterpret_cast<const char*>(this) +
-                                               offsetof(ThreadMemory, no_range) + count * sizeof(OpenRange));
+  uint32_t range_count() const { return range_bytes.load(std::memory_order_acquire) / sizeof(OpenRange); }
+  void set_range_count(uint32_t count) {
+    range_bytes.store(count * sizeof(OpenRange), std::memory_order_release);
+  }
+  // The innermost range when they take `bytes`. It is `no_range` for 0, which saves the fast path a branch.
+  OpenRange* innermost(size_t bytes) {
+    return reinterpret_cast<OpenRange*>(reinterpret_cast<char*>(this) + offsetof(ThreadMemory, no_range) +
+                                        bytes);
   }
   uint64_t* words() { return reinterpret_cast<uint64_t*>(this + 1); }
 };
@@ -74,9 +79,9 @@ struct LossCounter {
 // An immutable string, followed by its bytes and a NUL. NVTX handles point to these.
 struct Name {
   NameId id;  // none if the name is in private memory, because the shared file is full
-  // The same, or none if a range with this name needs more than the fast path does.
-  NameId plain_id;
   uint32_t size;
+  // The head of a plain range with this name, or 0 if such a range needs more than the fast path does.
+  Head plain_head;
   uint32_t hash;
 
   const char* text() const { return reinterpret_cast<const char*>(this + 1); }

@@ -121,7 +121,10 @@ static void schemas(void) {
   push_in(domain, "payload at the pop");
   CHECK(nvtxRangePopPayload(domain, start, 1) == 0);
   nvtxEventAttributes_t with_payload = named("payload in the attributes");
-  NVTX_PAYLOAD_EVTATTR_SET_MULTIPLE(with_payload, start)
+  /* Not NVTX_PAYLOAD_EVTATTR_SET_MULTIPLE, which does not compile in the headers of CUDA 13.0. */
+  with_payload.payloadType = NVTX_PAYLOAD_TYPE_EXT;
+  with_payload.reserved0 = (int32_t)(sizeof start / sizeof start[0]);
+  with_payload.payload.ullValue = (uintptr_t)start;
   nvtxDomainMarkEx(domain, &with_payload);
   push_in(domain, "unknown schema");
   nvtxRangePopPayload(domain, &unknown, 1);

@@ -27,7 +27,7 @@ void begin_site(timeloom_site* site) {
   if (name == nullptr) [[unlikely]] {
     return begin_new_site(site);
   }
-  push_plain_range(domain, name);
+  push_plain_range(domain_head(domain), name);
 }
 
 void instant(wire::Kind kind, const char* name, wire::Details details = {}) {
@@ -40,8 +40,8 @@ constinit timeloom_api table = {
     .enabled = 0,
     .size = sizeof(timeloom_api),
     .begin_site = begin_site,
-    .begin = [](const char* name) { push_text_range(domain, name); },
-    .end = [] { pop_plain_range(domain); },
+    .begin = [](const char* name) { push_text_range(domain_head(domain), name); },
+    .end = [] { pop_plain_range(domain_head(domain)); },
     .mark = [](const char* name) { instant(wire::Kind::mark, name); },
     .counter =
         [](const char* name, double value) {

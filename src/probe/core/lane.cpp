@@ -103,7 +103,7 @@ Lane* attach(Lane* outer) {
 
   if (outer == nullptr) start.serial = image.thread_serial.fetch_add(1, std::memory_order_relaxed) + 1;
   wire::ThreadMemory& memory = lane->memory();
-  memory.range_count.store(0, std::memory_order_relaxed);
+  memory.set_range_count(0);
   memory.call_count.store(0, std::memory_order_relaxed);
   memory.serial.store(start.serial, std::memory_order_release);
   lane->start = start;
@@ -123,7 +123,7 @@ void on_thread_exit(void* /*unused*/) {
   has_exited = true;
   for (Lane* lane = this_lane; lane != nullptr; lane = lane->inner) {
     abandon_calls(*lane, 0);
-    abandon_ranges(*lane, lane->memory().range_count.load(std::memory_order_relaxed));
+    abandon_ranges(*lane, lane->memory().range_count());
   }
   write_record(*this_lane, news_of_this_thread(wire::Kind::thread_exit), wire::Loss::thread_news);
   for (Lane* lane = this_lane; lane != nullptr; lane = lane->inner) retire(*lane);

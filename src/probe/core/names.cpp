@@ -47,8 +47,9 @@ bool has_text(const Name& name, const char* text, size_t size) {
 
 Name* fill(void* place, NameId id, const char* text, size_t size) {
   auto* name = static_cast<Name*>(place);
-  *name = {id, is_trigger_name(text, size) ? NameId::none : id, static_cast<uint32_t>(size),
-           hash_of(text, size)};
+  const bool is_plain = id != NameId::none && !is_trigger_name(text, size);
+  *name = {id, static_cast<uint32_t>(size),
+           is_plain ? wire::Head::make(wire::Kind::range, 0, 0, id) : wire::Head{}, hash_of(text, size)};
   auto* copy = reinterpret_cast<char*>(name + 1);
   std::memcpy(copy, text, size);
   copy[size] = '\0';

@@ -81,7 +81,7 @@ uint32_t key_of(uint64_t id) { return static_cast<uint32_t>(id << 1 | 1); }
 
 // The recorder has the message before the range has its start time, so the window holds all of the range.
 bool open_capture_if_trigger(uint32_t domain, const Note& note, uint32_t range) {
-  const bool is_named = note.name != nullptr ? note.name->plain_id == wire::NameId::none
+  const bool is_named = note.name != nullptr ? note.name->plain_head.bits == 0
                                              : is_trigger_name(note.text, note.details.name_size);
   if (!is_named || !is_recording() || !is_trigger_domain(name_of_domain(domain))) return false;
   const KeepErrno keep;
@@ -114,7 +114,7 @@ void write_range(Lane& lane, const OpenRange& range, wire::Ticks end, uint8_t fl
 // Takes ranges out from anywhere in the stack, since each domain nests on its own.
 void remove_ranges(Lane& lane, uint32_t first, uint32_t removed) {
   wire::ThreadMemory& memory = lane.memory();
-  const uint32_t count = memory.range_count.load(std::memory_order_relaxed);
+  const uint32_t count = memory.range_count();
   size_t freed = 0;
   for (uint32_t i = first; i < first + removed; ++i) freed += text_size(memory.ranges[i]);
   for (uint32_t i = first + removed; i < count; ++i) {
@@ -126,13 +126,13 @@ void remove_ranges(Lane& lane, uint32_t first, uint32_t removed) {
     }
     memory.ranges[i - removed] = range;
   }
-  memory.range_count.store(count - removed, std::memory_order_release);
+  memory.set_range_count(count - removed);
   lane.text_used -= freed;
 }
 
 // One more than the place of the domain's innermost range, or 0.
 uint32_t find_innermost(const wire::ThreadMemory& memory, uint32_t domain) {
-  uint32_t place = memory.range_count.load(std::memory_order_relaxed);
+  uint32_t place = memory.range_count();
   while (place > 0 && memory.ranges[place - 1].head.aux() != domain) --place;
   return place;
 }
@@ -155,7 +155,7 @@ int push_range(uint32_t domain, const Note& note) {
   }
   wire::ThreadMemory& memory = lane->memory();
   // A program that pushes and never pops must not block out the ranges that it does finish.
-  uint32_t count = memory.range_count.load(std::memory_order_relaxed);
+  uint32_t count = memory.range_count();
   const bool text_is_full = note.details.text_size() > memory.text.size() - lane->text_used;
   if (count == wire::max_open_ranges || (text_is_full && count > 1024)) {
     abandon_ranges(*lane, count / 2);
@@ -174,7 +174,7 @@ int push_range(uint32_t domain, const Note& note) {
   const Head head = Head::make(is_plain ? Kind::range : Kind::detailed_range, domain, depth, id_of(note));
   memory.ranges[count] = {head, now(), details, lane->text_used};
   lane->text_used += details.text_size();
-  memory.range_count.store(count + 1, std::memory_order_release);
+  memory.set_range_count(count + 1);
   return static_cast<int>(depth);
 }
 

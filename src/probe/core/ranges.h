@@ -54,59 +54,65 @@ TIMELOOM_SHARED void write_instant(wire::Kind kind, uint32_t domain, const Note&
 // Writes the outermost `count` open ranges as unfinished.
 void abandon_ranges(Lane& lane, uint32_t count);
 
-// The fast path, for a range with a name and nothing else, inside a range of the same domain or none.
-inline int push_plain_range(uint32_t domain, const wire::Name* name) {
+// The fast paths, for a range with a name and nothing else, inside a range of the same domain or none.
+// Next to two clock reads, every five instructions here are a percent. So the domain comes ready to use, as a
+// head that has only its `aux`.
+constexpr wire::Head domain_head(uint32_t domain) { return wire::Head::make({}, domain); }
+
+__attribute__((always_inline)) inline int push_plain_range(wire::Head domain, const wire::Name* name) {
   Lane* lane = this_lane;
-  wire::Head head = wire::Head::make(wire::Kind::range, domain, 0, name->plain_id);
-  if (lane->state != Lane::idle_with_cycles || head.name() == wire::NameId::none) [[unlikely]] {
-    return push_named_range(domain, name);
+  wire::Head head = name->plain_head;
+  if (lane->state != Lane::idle_with_cycles || head.bits == 0) [[unlikely]] {
+    return push_named_range(domain.aux(), name);
   }
   lane->enter();
+  head.bits |= domain.bits;
   wire::ThreadMemory& memory = lane->memory();
-  const uint32_t count = memory.range_count.load(std::memory_order_relaxed);
-  wire::OpenRange* range = memory.ranges.data() + count;
-  if (count > 0) {
-    const wire::Head outer = range[-1].head;
-    if (count == wire::max_open_ranges || outer.aux() != domain || outer.count() == wire::Head::max_count) {
+  const uint32_t bytes = memory.range_bytes.load(std::memory_order_relaxed);
+  if (bytes > 0) {
+    // The low half of a head is kind, domain and depth. Past the greatest depth, that wraps to 0.
+    const uint32_t inner = (static_cast<uint32_t>(memory.innermost(bytes)->head.bits) & ~15U) + (1U << 16);
+    if (bytes == sizeof memory.ranges || static_cast<uint16_t>(inner) != domain.bits || inner >> 16 == 0) {
       [[unlikely]] {
         lane->set_state(Lane::idle_with_cycles);
-        return push_named_range(domain, name);
+        return push_named_range(domain.aux(), name);
       }
     }
-    head.bits |= wire::Head::make({}, 0, outer.count() + 1).bits;
+    head.bits |= inner;
   }
+  wire::OpenRange* range = memory.innermost(size_t{bytes} + sizeof(wire::OpenRange));
   range->head = head;
   range->start = wire::cycle_counter();
-  memory.range_count.store(count + 1, std::memory_order_release);
+  memory.range_bytes.store(bytes + sizeof(wire::OpenRange), std::memory_order_release);
   lane->set_state(Lane::idle_with_cycles);
   return static_cast<int>(head.count());
 }
 
-inline int push_text_range(uint32_t domain, const char* text) {
+__attribute__((always_inline)) inline int push_text_range(wire::Head domain, const char* text) {
   const wire::Name* name = text != nullptr ? remember_name(text) : nullptr;
-  return name != nullptr ? push_plain_range(domain, name) : push_unremembered_range(domain, text);
+  return name != nullptr ? push_plain_range(domain, name) : push_unremembered_range(domain.aux(), text);
 }
 
-inline int pop_plain_range(uint32_t domain) {
+__attribute__((always_inline)) inline int pop_plain_range(wire::Head domain) {
   Lane* lane = this_lane;
   if (lane->state != Lane::idle_with_cycles) [[unlikely]] {
-    return pop_range(domain, nullptr);
+    return pop_range(domain.aux(), nullptr);
   }
   lane->enter();
   const wire::Ticks end = wire::cycle_counter();
   wire::ThreadMemory& memory = lane->memory();
-  const uint32_t count = memory.range_count.load(std::memory_order_relaxed);
-  const wire::OpenRange& range = memory.innermost(count);
-  const wire::Head head = range.head;
+  const uint32_t bytes = memory.range_bytes.load(std::memory_order_relaxed);
+  const wire::OpenRange* range = memory.innermost(bytes);
+  const wire::Head head = range->head;
   // Kind and domain share the low 16 bits.
-  if (static_cast<uint16_t>(head.bits) != wire::Head::make(wire::Kind::range, domain).bits ||
+  if (static_cast<uint16_t>(head.bits ^ domain.bits) != wire::Head::make(wire::Kind::range).bits ||
       !lane->ring.has_room(wire::words_of<wire::PlainSpan>)) [[unlikely]] {
     lane->set_state(Lane::idle_with_cycles);
-    return pop_range(domain, nullptr);
+    return pop_range(domain.aux(), nullptr);
   }
   // In this order, a kill in between leaves the range in both places and never in neither.
-  lane->ring.write_span(memory.positions, memory.words(), &range, end);
-  memory.range_count.store(count - 1, std::memory_order_release);
+  lane->ring.write_span(memory.positions, memory.words(), {head, range->start, end});
+  memory.range_bytes.store(bytes - sizeof(wire::OpenRange), std::memory_order_release);
   lane->set_state(Lane::idle_with_cycles);
   return static_cast<int>(head.count());
 }

@@ -1,5 +1,5 @@
 // The functions that NVTX calls in place of its own. Each library that was built with NVTX has its own table
-// and calls the entry points once. A domain's handle is its number, and a string's is its wire::Name.
+// and calls the entry points once. A domain's handle is its domain_head(), and a string's is its wire::Name.
 #include <bit>
 #include <cwchar>
 
@@ -13,7 +13,8 @@ using nvtx::Attributes;
 using nvtx::PayloadData;
 using Handle = uintptr_t;
 
-uint32_t domain_of(Handle handle) { return static_cast<uint32_t>(handle % wire::max_domains); }
+wire::Head head_of(Handle handle) { return {handle & domain_head(wire::Head::max_aux).bits}; }
+uint32_t domain_of(Handle handle) { return head_of(handle).aux(); }
 
 class Utf8 {
  public:
@@ -150,7 +151,7 @@ uint64_t extras_of(const Attributes& attributes) {
 
 __attribute__((noinline)) int push_unregistered(Handle handle, const Attributes* attributes) {
   if (attributes != nullptr && attributes->message_type == nvtx::ascii && extras_of(*attributes) == 0) {
-    return push_text_range(domain_of(handle), static_cast<const char*>(attributes->message));
+    return push_text_range(head_of(handle), static_cast<const char*>(attributes->message));
   }
   return static_cast<int>(annotate(push, handle, attributes));
 }
@@ -161,7 +162,7 @@ int push_in_domain(Handle handle, const Attributes* attributes) {
       (extras_of(*attributes) | static_cast<uint32_t>(attributes->message_type ^ nvtx::registered)) != 0) {
     [[unlikely]] { return push_unregistered(handle, attributes); }
   }
-  return push_plain_range(domain_of(handle), static_cast<const wire::Name*>(attributes->message));
+  return push_plain_range(head_of(handle), static_cast<const wire::Name*>(attributes->message));
 }
 
 int pop_with_payloads(Handle handle, const PayloadData* payloads, size_t count) {
@@ -191,7 +192,7 @@ struct Naming {
     if (const wire::Name* name = name_of(text)) name_thread(0, tid, name->text());
   }
   static const wire::Name* string(Handle /*unused*/, const Character* text) { return name_of(text); }
-  static Handle domain(const Character* text) { return domain_named(name_of(text)); }
+  static Handle domain(const Character* text) { return domain_head(domain_named(name_of(text))).bits; }
 };
 
 class Slots {
@@ -220,10 +221,9 @@ void fill_core(Slots slots) {
   slots.set(nvtx::range_start_w, with_message<start_range, nvtx::wide>);
   slots.set(nvtx::range_end, +[](uint64_t id) { end_range(id, {}); });
   slots.set(nvtx::range_push_ex, +[](const Attributes* attributes) { return push_in_domain(0, attributes); });
-  slots.set(
-      nvtx::range_push_a, +[](const char* text) { return push_text_range(wire::default_domain, text); });
+  slots.set(nvtx::range_push_a, +[](const char* text) { return push_text_range(head_of(0), text); });
   slots.set(nvtx::range_push_w, with_message<push, nvtx::wide>);
-  slots.set(nvtx::range_pop, +[] { return pop_plain_range(wire::default_domain); });
+  slots.set(nvtx::range_pop, +[] { return pop_plain_range(head_of(0)); });
   slots.set(nvtx::name_category_a, Naming<char>::category);
   slots.set(nvtx::name_category_w, Naming<wchar_t>::category);
   slots.set(nvtx::name_thread_a, Naming<char>::thread);
@@ -235,7 +235,7 @@ void fill_domains(Slots slots) {
   slots.set(nvtx::domain_range_start, in_domain<start_range>);
   slots.set(nvtx::domain_range_end, +[](Handle /*unused*/, uint64_t id) { end_range(id, {}); });
   slots.set(nvtx::domain_range_push, push_in_domain);
-  slots.set(nvtx::domain_range_pop, +[](Handle handle) { return pop_plain_range(domain_of(handle)); });
+  slots.set(nvtx::domain_range_pop, +[](Handle handle) { return pop_plain_range(head_of(handle)); });
   slots.set(nvtx::domain_name_category_a, Naming<char>::category_in_domain);
   slots.set(nvtx::domain_name_category_w, Naming<wchar_t>::category_in_domain);
   slots.set(nvtx::domain_register_string_a, Naming<char>::string);
