@@ -112,7 +112,8 @@ void ProcessImage::checkpoint(trace::Nanos now) {
 
 void ProcessImage::finish(ProcessEnd end) {
   wire::ProcessMemory& header = memory_.header();
-  header.closed.store(1, std::memory_order_relaxed);
+  // A child that a dead process forked at its last moment may yet start, and would take this as meant for it.
+  if (end.how == ProcessEnd::still_running) header.closed.store(1, std::memory_order_relaxed);
   const wire::Ticks exit_time = header.exit_time.load(std::memory_order_acquire);
   mark();
   recording_.clock.sync();

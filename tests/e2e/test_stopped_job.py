@@ -314,3 +314,8 @@ def test_a_daemon_is_waited_for_unless_wait_is_primary():
     daemon = int(profile("--wait=primary", program("server"), "daemon", 100000).stdout)
     os.kill(daemon, signal.SIGKILL)
     assert range_counts().get(":daemon", 0) <= 3
+
+
+def test_a_child_that_starts_after_its_parent_died_is_recorded():
+    profile(program("server"), "late_child")
+    assert range_counts() == {":late": 2}

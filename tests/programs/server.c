@@ -1,5 +1,6 @@
 /* Programs that run until they are told to stop. */
 #include <signal.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "common.h"
@@ -68,6 +69,15 @@ static void daemonising(void) {
   make_ranges("daemon", 2);
 }
 
+/* The child meets no hook until its parent has been dead for a while. */
+static void late_child(void) {
+  if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) != 0) return;
+  const struct timespec length = {0, 300000000};
+  syscall(SYS_nanosleep, &length, NULL);
+  make_ranges("late", 2);
+  _exit(0);
+}
+
 static void suspending(void) {
   say("ready\n");
   raise(SIGTSTP);
@@ -76,8 +86,12 @@ static void suspending(void) {
 
 int main(int argc, char** argv) {
   (void)argc;
-  static const struct scenario all[] = {{"forking", forking},       {"ticking", ticking},
-                                        {"stubborn", stubborn},     {"daemon", daemonising},
-                                        {"suspending", suspending}, {0}};
+  static const struct scenario all[] = {{"forking", forking},
+                                        {"ticking", ticking},
+                                        {"stubborn", stubborn},
+                                        {"daemon", daemonising},
+                                        {"suspending", suspending},
+                                        {"late_child", late_child},
+                                        {0}};
   return run_scenario(argv, all);
 }
