@@ -6,6 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 cache="${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/timeloom"
 tools="$cache/tools-1"
+cuda="$cache/cuda-1"
 # Keep Python's caches out of the checkout.
 export PYTHONDONTWRITEBYTECODE=1
 
@@ -36,26 +37,43 @@ install_packages() {
     say "These could not be installed: ${missing[*]}"
 }
 
+# from_conda FOLDER [OPTION...] PACKAGE...: fails if there is no micromamba.
+from_conda() {
+  local folder=$1
+  shift
+  [[ -e $folder/complete ]] && return
+  command -v micromamba >/dev/null || return 1
+  say "Installing from conda-forge into $folder"
+  rm -rf "$folder"
+  micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@" >/dev/null &&
+    touch "$folder/complete"
+}
+
 # Python's nvtx package, the NVTX headers and ruff, none of which Debian has.
 install_tools() {
-  [[ -e $tools/complete ]] && return
-  if ! command -v micromamba >/dev/null; then
-    say "micromamba is not installed, so what needs conda-forge's nvtx or ruff is skipped"
-    return
-  fi
-  say "Installing the test tools from conda-forge into $tools"
-  rm -rf "$tools"
-  micromamba create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge \
-    python=3.11 nvtx cuda-nvtx-dev 'ruff=0.16' libstdcxx >/dev/null
-  touch "$tools/complete"
+  from_conda "$tools" python=3.11 nvtx cuda-nvtx-dev 'ruff=0.16' libstdcxx ||
+    say "What needs conda-forge's nvtx or ruff is skipped. They are installed with micromamba"
+}
+
+# install_cuda VERSION...: the headers, CUPTI and the runtime of each.
+install_cuda() {
+  local version
+  for version in "$@"; do
+    local packages=(cuda-cupti cuda-cupti-dev cuda-nvml-dev cuda-cudart-dev_linux-64 cuda-cudart_linux-64)
+    [[ $version == 12.1 ]] || packages+=(cuda-crt-dev_linux-64 cuda-profiler-api)
+    from_conda "$cuda/$version" --no-deps "${packages[@]/%/=$version}" ||
+      say "What needs CUDA $version is skipped. It is installed with micromamba"
+  done
 }
 
 # build_with_tests PRESET [TARGET...]
 build_with_tests() {
   install_packages ccache libgtest-dev libbenchmark-dev
   install_tools
-  local preset=$1
+  install_cuda 13.1
+  local preset=$1 headers=
   shift
-  scripts/build "$preset" -DTIMELOOM_TESTS=ON -DTIMELOOM_WERROR=ON \
+  [[ -e $cuda/13.1/complete ]] && headers=$cuda/13.1
+  scripts/build "$preset" -DTIMELOOM_TESTS=ON -DTIMELOOM_WERROR=ON "-DCUDA_ROOT=$headers" \
     "-DNVTX_ROOT=$tools/targets/$(uname -m)-linux/include" -- "$@"
 }

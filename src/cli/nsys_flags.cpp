@@ -9,11 +9,10 @@ namespace {
 constexpr std::string_view with_value =
     "s:sample cpuctxsw b:backtrace sampling-frequency sampling-period sampling-trigger samples-per-backtrace "
     "export "
-    "osrt-backtrace-threshold osrt-backtrace-depth osrt-backtrace-stack-size cuda-graph-trace "
-    "cuda-flush-interval "
-    "cuda-trace-scope gpu-metrics-devices gpu-metrics-device gpu-metrics-frequency gpu-metrics-set "
+    "osrt-backtrace-threshold osrt-backtrace-depth osrt-backtrace-stack-size "
+    "cuda-trace-scope gpu-metrics-set "
     "gpu-video-device "
-    "gpu-video-devices metrics-frequency python-sampling-frequency python-functions-trace pytorch dask "
+    "gpu-video-devices python-sampling-frequency python-functions-trace pytorch dask "
     "mpi-impl "
     "cpu-core-events cpu-core-metrics cpu-socket-events cpu-socket-metrics cpu-cluster-events os-events "
     "event-sample "
@@ -29,9 +28,8 @@ constexpr std::string_view with_value =
     "xhv-trace-events xhv-vm-symbols syscall";
 
 constexpr std::string_view booleans =
-    "x:stop-on-exit Y:start-later cuda-memory-usage cuda-um-cpu-page-faults cuda-um-gpu-page-faults "
-    "cuda-event-trace "
-    "cuda-trace-all-apis flush-on-cudaprofilerstop python-sampling gpuctxsw nic-metrics storage-metrics "
+    "x:stop-on-exit Y:start-later "
+    "python-sampling gpuctxsw nic-metrics storage-metrics "
     "gds-metrics "
     "soc-metrics resolve-symbols auto-report-name discard-environment kernel-symbols-only osrt-file-access "
     "opengl-gpu-workload ftrace-keep-user-config injection-use-detours clock-frequency-changes "
@@ -61,7 +59,7 @@ void add_inactive_flags(std::vector<Flag>& flags, Words& ignored) {
 
 const Words& foreign_sources() {
   static const Words names = comma_list(
-      "cuda-hw,cuda-sw,cublas-verbose,cusparse,cusparse-verbose,cusolver,cusolver-verbose,cudla,cudla-"
+      "cusparse,cusparse-verbose,cusolver,cusolver-verbose,cudla,cudla-"
       "verbose,nvvideo,nvmedia,"
       "openacc,oshmem,syscall,python-gil,gds,s3,s3-verbose,wddm,dx11,dx11-annotations,dx12-annotations,"
       "opengl-annotations,"

@@ -7,7 +7,9 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/gpu_flags.h"
 #include "cli/nsys_flags.h"
+#include "record/gpu/gpu_status.h"
 #include "record/profile.h"
 #include "record/sources.h"
 #include "trace/standard_types.h"
@@ -36,6 +38,7 @@ The exit code is the program's, or 128 plus its signal; 0 if Timeloom ended it o
 Timeloom failed or was called wrongly; 126 or 127 if the program could not start.
 
 Examples:
+  timeloom profile -o run --trace=cuda,nvtx --stats=true python3 train.py
   timeloom profile -f -o run --trace=nvtx,osrt --stats=true python3 app.py
   timeloom profile --delay 30 --duration 10 --kill none ./server
   timeloom profile -c nvtx -p step --capture-range-end repeat:3 ./train
@@ -111,6 +114,7 @@ class ProfileCall {
     options_.sources = record::default_sources();
     add_flags();
     add_capture_flags();
+    add_gpu_flags(flags_, options_);
     flags_.push_back(help_flag(wants_help_));
     add_inactive_flags(flags_, ignored_);
   }
@@ -142,7 +146,8 @@ class ProfileCall {
 
   void add_flags() {
     add("trace", 't', "SOURCES",
-        "What to record: nvtx, osrt or none. The default is all that `timeloom status` lists.",
+        "What to record: cuda, nccl, cublas, cudnn, nvtx, osrt or none. The default is cuda,nvtx,osrt, and "
+        "cuda implies nccl.",
         [this](const std::string& value) { set_sources(value); });
     add("output", 'o', "NAME",
         "The file's name, with %h for the host, %p for the pid, %n for the next free number, %q{VAR} for a "
@@ -204,7 +209,8 @@ class ProfileCall {
         "leave them running.",
         [this](const std::string& value) { options_.kill_signal = kill_signal(value); });
     add("capture-range", 'c', "TRIGGER",
-        "With nvtx, record only while the range of -p is open. The default is none.",
+        "Record only while the range of -p is open (nvtx), or from cudaProfilerStart to cudaProfilerStop "
+        "(cudaProfilerApi). The default is none.",
         [&capture](const std::string& value) {
           capture.trigger = static_cast<CaptureOptions::Trigger>(
               choose("capture-range", value, {"none", "nvtx", "cudaProfilerApi"}));
@@ -228,7 +234,9 @@ class ProfileCall {
     options_.sources_were_named = true;
     foreign_.clear();
     if (comma_list(value).empty()) throw wrong_call("--trace needs a source, such as nvtx, osrt or none.");
-    for (const std::string& name : comma_list(lower_case(value))) {
+    for (std::string name : comma_list(lower_case(value))) {
+      // These choose how nsys records a source.
+      if (name == "cuda-sw" || name == "cuda-hw" || name == "cublas-verbose") name.resize(name.find('-'));
       if (std::ranges::count(known, name) == 0) {
         throw wrong_call(text("--trace has no source \"{}\".{} `timeloom status` lists them.", name,
                               suggestion(name, known)));
@@ -272,6 +280,12 @@ class ProfileCall {
     if (!files.empty()) parse(words, flags_, true);
   }
 
+  void need_source(const char* name, const char* reason) {
+    if (options_.traces(name)) return;
+    console::notice(text("{} is added to --trace, since {} needs it.", name, reason));
+    options_.sources.emplace_back(name);
+  }
+
   void check() {
     if (options_.command.empty()) {
       throw wrong_call("no program was given. Write it after the flags: `timeloom profile -o run ./app`.");
@@ -280,17 +294,16 @@ class ProfileCall {
     if (capture.trigger == CaptureOptions::Trigger::nvtx && capture.range.empty()) {
       throw wrong_call("--capture-range=nvtx needs the range's name. Add --nvtx-capture=RANGE[@DOMAIN].");
     }
-    if (capture.trigger == CaptureOptions::Trigger::nvtx &&
-        std::ranges::count(options_.sources, "nvtx") == 0) {
-      console::notice("nvtx is added to --trace, since the capture range needs it.");
-      options_.sources.emplace_back("nvtx");
+    if (capture.trigger == CaptureOptions::Trigger::nvtx) need_source("nvtx", "the capture range");
+    if (capture.trigger == CaptureOptions::Trigger::cuda_profiler_api)
+      need_source("cuda", "the capture range");
+    if (!options_.gpu.counters.empty()) need_source("cuda", "--gpu-counters");
+    if (!options_.gpu.counters.empty() && options_.gpu.samples_counters) {
+      throw wrong_call(
+          "--gpu-counters and --gpu-metrics-devices need the same hardware. Record them in two runs.");
     }
-    if (capture.trigger == CaptureOptions::Trigger::cuda_profiler_api) {
-      console::warning(
-          "--capture-range=cudaProfilerApi is ignored, since this version has no CUDA probe. The whole run "
-          "is recorded.");
-      capture.trigger = CaptureOptions::Trigger::none;
-    }
+    record::add_implied_sources(options_);
+    record::resolve_gpu_counters(options_);
     if (capture.trigger == CaptureOptions::Trigger::none && !capture.range.empty()) {
       console::warning("--nvtx-capture is ignored, and the whole run is recorded. Add --capture-range=nvtx.");
     }

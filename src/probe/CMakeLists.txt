@@ -1,3 +1,3 @@
-foreach(source core nvtx osrt)
+foreach(source core nvtx osrt cuda libraries)
   add_subdirectory(${source})
 endforeach()

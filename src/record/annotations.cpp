@@ -42,29 +42,47 @@ void Annotations::refresh() {
   }
 }
 
+const char* Annotations::source_of(uint32_t domain) const {
+  if (domain == wire::annotate_domain) return "annotate";
+  const std::string name = memory_.domain_name(domain);
+  if (name == wire::cublas_domain && recording_.options.traces("cublas")) return "cublas";
+  return name == wire::cudnn_domain && recording_.options.traces("cudnn") ? "cudnn" : "nvtx";
+}
+
 bool Annotations::keeps(uint32_t domain) const {
   const Options& options = recording_.options;
+  const std::string_view source = source_of(domain);
+  if (source != "nvtx" && source != "annotate") return true;
+  // NVTX also reaches us when only NCCL is traced.
+  if (source == "nvtx" && !options.traces("nvtx")) return false;
   const bool is_listed = std::ranges::count(options.domains, memory_.domain_name(domain)) > 0;
   return is_listed != options.domains_are_excluded;
 }
 
+std::string Annotations::name_of(wire::Head head) const {
+  const std::string name = memory_.name(head.name());
+  return head.kind() == Kind::call ? std::string(trace::api_name(name)) : name;
+}
+
 Label Annotations::make_label(wire::Head head) {
   const bool is_call = head.kind() == Kind::call;
-  if (!is_call && !keeps(head.aux())) return {};
+  const bool is_of_nccl = (head.kind() == Kind::range || head.kind() == Kind::detailed_range) &&
+                          recording_.options.traces("nccl") &&
+                          memory_.domain_name(head.aux()) == trace::nccl_domain;
+  if (!is_call && !keeps(head.aux())) return {.is_of_nccl = is_of_nccl};
   const auto [type, is_new] = types_.try_emplace(wire::Head::make(head.kind(), head.aux()).bits);
   if (is_new) {
-    const trace::Domain domain = {head.aux() == wire::annotate_domain ? "annotate" : "nvtx",
-                                  memory_.domain_name(head.aux())};
-    type->second = recording_.writer.declare(is_call ? describe(static_cast<wire::CallType>(head.aux()))
-                                                     : type_of(head.kind(), domain));
+    type->second = recording_.writer.declare(
+        is_call ? describe(static_cast<wire::CallType>(head.aux()))
+                : type_of(head.kind(), {source_of(head.aux()), memory_.domain_name(head.aux())}));
   }
-  return {type->second, recording_.writer.intern(memory_.name(head.name())), true};
+  return {type->second, recording_.writer.intern(name_of(head)), true, is_of_nccl};
 }
 
 void Annotations::write(const wire::Annotation& record, std::string_view text, trace::Event event,
                         uint64_t last_value) {
   const Label found = label(record.head);
-  if (!found.is_kept) return;
+  if (!found.is_kept && !found.is_of_nccl) return;
   trace::Writer& writer = recording_.writer;
   const wire::Details& details = record.details;
   const std::string_view name = text.substr(0, details.name_size);
@@ -73,6 +91,14 @@ void Annotations::write(const wire::Annotation& record, std::string_view text, t
   event.start = recording_.clock.to_nanos(record.start);
   event.end = std::max(event.start, event.end);
   if (record.head.kind() == Kind::counter) return recording_.add(found.type, event, &details.payload);
+  const std::string json = fields.empty() ? "" : payload_json(fields, memory_);
+  if (found.is_of_nccl) {
+    const std::string called = name.empty() ? name_of(record.head) : std::string(name);
+    event.name = writer.intern(called);
+    if (const auto call = collectives_.read(called, json))
+      recording_.add(call->type, event, call->values.data());
+    if (!found.is_kept) return;
+  }
 
   trace::AnnotationValues values{.category = details.category,
                                  .payload_kind = static_cast<uint64_t>(details.payload_kind),
@@ -84,7 +110,7 @@ void Annotations::write(const wire::Annotation& record, std::string_view text, t
   if ((details.flags & wire::Details::has_color) != 0) {
     values.color = trace::AnnotationValues::has_color | details.color;
   }
-  if (!fields.empty()) values.fields = number(writer.intern(payload_json(fields, memory_)));
+  if (!json.empty()) values.fields = number(writer.intern(json));
   recording_.add(found.type, event, values.columns().data());
 }
 

@@ -3,13 +3,15 @@
 
 #include "record/process_memory.h"
 #include "record/threads.h"
+#include "trace/collective_calls.h"
 #include "trace/standard_types.h"
 
 namespace timeloom::record {
 
 class Annotations {
  public:
-  Annotations(Recording& recording, ProcessMemory& memory) : recording_(recording), memory_(memory) {}
+  Annotations(Recording& recording, ProcessMemory& memory)
+      : recording_(recording), memory_(memory), collectives_(recording.writer, "nccl") {}
 
   // Call it before a run of records: the segment may have changed since the last.
   void refresh();
@@ -19,6 +21,10 @@ class Annotations {
     head = head.without_count();
     return recording_.labels.get(stamp_, head, [this, head] { return make_label(head); });
   }
+
+  std::string name_of(wire::Head head) const;
+  // Whether the domain's source is traced, and the filter lets it pass.
+  bool keeps(uint32_t domain) const;
 
   LabelCache::View known_labels() const { return recording_.labels.view(stamp_); }
 
@@ -46,13 +52,14 @@ class Annotations {
   };
 
   Label make_label(wire::Head head);
-  bool keeps(uint32_t domain) const;
+  const char* source_of(uint32_t domain) const;
   void write(const wire::Annotation& record, std::string_view text, trace::Event event, uint64_t last_value);
   void write_pair(const Half& start, const Half& end);
   void write_unfinished(const Half& start, trace::Nanos end);
 
   Recording& recording_;
   ProcessMemory& memory_;
+  trace::CollectiveCalls collectives_;
   uint64_t stamp_ = 0;
   uint32_t segment_ = 0;
   std::map<uint64_t, trace::TypeId> types_;

@@ -48,6 +48,12 @@ trace::Type describe(wire::CallType type) {
     case os_thread_join:
       return os_thread_wait_type("join", {},
                                  {link_column("thread", link_kind::thread_exit, LinkEnd::effect), error});
+    case cuda_runtime_call:
+    case cuda_runtime_wait:
+      return trace::api_call_type("cuda", false, type == cuda_runtime_wait);
+    case cuda_driver_call:
+    case cuda_driver_wait:
+      return trace::api_call_type("cuda", true, type == cuda_driver_wait);
     default:
       return os_call_type("call", {}, {result, error});
   }

@@ -20,8 +20,11 @@ namespace {
 // Keeps the order of the entries, which a program can see.
 class Environment {
  public:
-  explicit Environment(bool inherit) {
-    for (char** entry = environ; inherit && *entry != nullptr; ++entry) entries_.emplace_back(*entry);
+  explicit Environment(const Options& options) {
+    for (char** entry = environ; options.inherit_environment && *entry != nullptr; ++entry) {
+      entries_.emplace_back(*entry);
+    }
+    for (const auto& [name, value] : options.variables) set(name, value);
   }
 
   std::string get(const std::string& name) {
@@ -61,6 +64,8 @@ std::string in_hexadecimal(std::string_view bytes) {
 
 }  // namespace
 
+std::vector<std::string> plain_environment(const Options& options) { return Environment(options).take(); }
+
 std::vector<std::string> target_environment(const Options& options, const wire::Settings& settings) {
   const std::string folder = preloadable_library_folder();
   std::string preload = text("{}/{}", folder, core_library);
@@ -68,20 +73,20 @@ std::vector<std::string> target_environment(const Options& options, const wire::
     throw Error(
         text("{} is missing. Keep Timeloom's bin and lib folders side by side, or build it again.", preload));
   }
-  Environment environment(options.inherit_environment);
-  for (const auto& [name, value] : options.variables) environment.set(name, value);
-
+  Environment environment(options);
   for (const std::string& name : options.sources) {
     const Source* source = find_source(name);
     if (source == nullptr || source->library == nullptr) continue;
-    const std::string library = text("{}/{}", folder, source->library);
-    if (!exists(library)) continue;
+    const bool has_probe = is_installed(*source);
+    if (!has_probe && source->fallback == nullptr) continue;
+    const std::string library = text("{}/{}", folder, has_probe ? source->library : source->fallback);
     if (source->variable == nullptr) {
-      preload = with_colon(preload, library);
+      if (preload.find(library) == std::string::npos) preload = with_colon(preload, library);
       continue;
     }
     const std::string other = environment.get(source->variable);
-    if (!other.empty() && !other.ends_with(source->library)) {
+    if (!other.empty() && other.find("/libtimeloom-") == std::string::npos) {
+      if (!has_probe || options.implies(name)) continue;
       console::warning(text("{} named {}, which Timeloom replaces. Leave {} out of --trace to keep it.",
                             source->variable, other, name));
     }
@@ -91,6 +96,9 @@ std::vector<std::string> target_environment(const Options& options, const wire::
   environment.set(wire::preload_variable, preload);
   environment.set(wire::settings_variable, in_hexadecimal(bytes_of(settings)));
   environment.set(wire::asan_variable, with_colon(environment.get(wire::asan_variable), wire::asan_option));
+  environment.remove(wire::counters_variable);
+  if (!options.gpu.counters.empty())
+    environment.set(wire::counters_variable, join(options.gpu.counters, ","));
   environment.remove(wire::trigger_variable);
   if (options.capture.trigger == CaptureOptions::Trigger::nvtx) {
     environment.set(wire::trigger_variable, options.capture.range);

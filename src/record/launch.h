@@ -7,6 +7,9 @@
 
 namespace timeloom::record {
 
+// What the program would get with no probes.
+std::vector<std::string> plain_environment(const Options& options);
+
 // Throws Error if the core probe is missing. Other sources that cannot start are left to the caller.
 std::vector<std::string> target_environment(const Options& options, const wire::Settings& settings);
 

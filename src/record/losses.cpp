@@ -4,6 +4,58 @@ namespace timeloom::record {
 
 using trace::all_sources;
 
+namespace {
+
+trace::Diagnostic describe_gpu_loss(wire::Loss loss) {
+  switch (loss) {
+    case wire::Loss::cuda_displaced:
+      return {"cuda_displaced",
+              "Programs whose CUDA calls go to another tool: {count}. Something in the job sets "
+              "CUDA_INJECTION64_PATH. Leave that variable alone.",
+              "cuda"};
+    case wire::Loss::cuda_probe_missing:
+      return {
+          "cuda_probe_missing",
+          "Processes that used CUDA, which is not recorded: {count}. This Timeloom was built without CUPTI's "
+          "headers. `timeloom status` says how to add them.",
+          "cuda"};
+    case wire::Loss::cuda_fork:
+      return {
+          "fork_after_cuda",
+          "Processes forked after CUDA had started: {count}. CUDA does not work in those, so only their CPU "
+          "side is recorded. One that needs the GPU must be spawned instead.",
+          "", false};
+    case wire::Loss::gpu_vendor_dropped:
+      return {
+          "cupti_dropped",
+          "Records that CUPTI dropped: {count}. It ran out of buffers, on the host or on the GPU. Leave the "
+          "GPU some memory, or shorten --cuda-flush-interval.",
+          "cuda"};
+    case wire::Loss::gpu_buffer_discarded:
+      return {"cupti_buffers_discarded",
+              "Buffers of CUDA records that were thrown away, of up to 1 MiB each: {count}. CUPTI held 512 "
+              "already, or memory ran out. Shorten --cuda-flush-interval, or raise `ulimit -v`.",
+              "cuda"};
+    case wire::Loss::gpu_buffer_cut:
+      return {
+          "cupti_buffers_cut",
+          "Buffers of CUDA records that end in an incomplete one, after which nothing can be read: {count}. "
+          "A thread was inside CUDA as the recording ended.",
+          "cuda"};
+    case wire::Loss::gpu_not_counted:
+      return {"kernels_not_counted",
+              "Kernels that have no counters: {count}. Those of NCCL would wait for ever if they ran alone.",
+              "counters", false};
+    default:
+      return {"cupti_unknown_records",
+              "CUDA records of a kind that this version does not know, which are skipped: {count}. A newer "
+              "Timeloom may.",
+              "cuda", false};
+  }
+}
+
+}  // namespace
+
 trace::Diagnostic describe(wire::Loss loss) {
   switch (loss) {
     case wire::Loss::ring_full:
@@ -60,11 +112,18 @@ trace::Diagnostic describe(wire::Loss loss) {
               "Programs whose NVTX calls go to another tool: {count}. Something in the job sets "
               "NVTX_INJECTION64_PATH. Leave that variable alone.",
               "nvtx"};
-    default:
+    case wire::Loss::library_not_hooked:
+      return {"library_not_hooked",
+              "Functions of cuBLAS or cuDNN that could not be hooked, whose calls are missing: {count}. The "
+              "system forbids changing a library's pages, or the program has loaded them many times over.",
+              "nvtx"};
+    case wire::Loss::thread_news:
       return {
           "dropped_thread_news",
           "Starts, ends or names of threads dropped: {count}. Their ring was full, or they could get none.",
           ""};
+    default:
+      return describe_gpu_loss(loss);
   }
 }
 

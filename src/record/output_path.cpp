@@ -84,6 +84,7 @@ NewOutput::NewOutput(const std::string& given, bool overwrite) {
   const std::string pattern = given.empty() ? "report%n" : given;
   const std::optional<int64_t> rank =
       given.find('%') == std::string::npos ? rank_in_environment() : std::nullopt;
+  is_of_rank_ = rank.has_value();
   const bool is_numbered = expand_output_pattern(pattern, 1) != expand_output_pattern(pattern, 2);
   for (uint64_t number = 1;; ++number) {
     const std::string name = expand_output_pattern(pattern, number);

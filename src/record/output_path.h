@@ -24,6 +24,8 @@ class NewOutput {
   ~NewOutput();
 
   const std::string& path() const { return path_; }
+  // Whether it is one of a folder of ranks.
+  bool is_of_rank() const { return is_of_rank_; }
   const Fd& fd() const { return fd_; }
   void keep();
 
@@ -33,6 +35,7 @@ class NewOutput {
   std::string path_;
   std::string created_;
   Fd fd_;
+  bool is_of_rank_ = false;
 };
 
 }  // namespace timeloom::record

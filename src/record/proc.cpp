@@ -5,6 +5,7 @@
 #include <climits>
 #include <csignal>
 #include <map>
+#include <set>
 
 #include "base/file.h"
 #include "base/format.h"
@@ -17,6 +18,11 @@ namespace {
 bool proc_is_ours() {
   static const bool is_ours = link_target("/proc/self") == std::to_string(getpid());
   return is_ours;
+}
+
+std::set<pid_t>& own_helpers() {
+  static std::set<pid_t> helpers;
+  return helpers;
 }
 
 }  // namespace
@@ -38,12 +44,21 @@ std::optional<ProcessStatus> process_status(pid_t pid) {
 
 bool process_exists(pid_t pid) { return kill(pid, 0) == 0 || errno != ESRCH; }
 
+void set_own_helper(pid_t pid, bool is_helper) {
+  if (is_helper) {
+    own_helpers().insert(pid);
+  } else {
+    own_helpers().erase(pid);
+  }
+}
+
 std::vector<ProcessStatus> descendants() {
   std::multimap<pid_t, ProcessStatus> by_parent;
   for (const std::string& name : list_folder("/proc")) {
     const std::optional<int64_t> pid = parse_integer(name);
     const std::optional<ProcessStatus> status = pid ? process_status(static_cast<pid_t>(*pid)) : std::nullopt;
-    if (status && !status->is_zombie) by_parent.emplace(status->parent, *status);
+    if (status && !status->is_zombie && !own_helpers().contains(status->pid))
+      by_parent.emplace(status->parent, *status);
   }
   std::vector<ProcessStatus> found;
   const auto take_children = [&](pid_t parent) {

@@ -23,7 +23,10 @@ std::optional<ProcessStatus> process_status(pid_t pid);
 // One system call, but true for a zombie too.
 bool process_exists(pid_t pid);
 
-// The live processes below this one, parents first.
+// Says that a child is, or is no longer, one of ours that is no part of the job.
+void set_own_helper(pid_t pid, bool is_helper);
+
+// The live processes of the job below this one, parents first.
 std::vector<ProcessStatus> descendants();
 
 // Splits the content of /proc/PID/cmdline.

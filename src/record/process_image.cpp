@@ -1,6 +1,9 @@
 #include "record/process_image.h"
 
+#include <linux/futex.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "record/losses.h"
 #include "record/output_path.h"
@@ -29,8 +32,9 @@ void end_process_track(Recording& recording, trace::TrackId track, const Process
   recording.writer.retire_track(track);
 }
 
-ProcessImage::ProcessImage(Recording& recording, Received hello)
+ProcessImage::ProcessImage(Recording& recording, Devices& devices, Received hello)
     : recording_(recording),
+      devices_(devices),
       pid_(hello.sender),
       shares_pids_(static_cast<pid_t>(hello.message.pid) == hello.sender),
       id_(hello.message.image),
@@ -46,7 +50,20 @@ ProcessImage::ProcessImage(Recording& recording, Received hello)
 
 void ProcessImage::add_ring(Mapping mapping) {
   streams_.push_back(std::make_unique<ThreadStream>(
-      std::move(mapping), ThreadStream::Process{recording_, memory_, threads_, annotations_}));
+      std::move(mapping), ThreadStream::Process{recording_, memory_, threads_, annotations_,
+                                                [this]() -> GpuProcess& { return gpu(); }}));
+}
+
+GpuProcess& ProcessImage::gpu() {
+  if (!gpu_)
+    gpu_ = std::make_unique<GpuProcess>(recording_, devices_, track_, memory_, threads_, annotations_);
+  return *gpu_;
+}
+
+void ProcessImage::request_flush(bool is_last) {
+  std::atomic<uint32_t>& requests = memory_.header().flush_request;
+  flush_request_ = wire::request_flush(requests, is_last);
+  syscall(SYS_futex, &requests, FUTEX_WAKE, INT32_MAX);
 }
 
 // A process that has had its turn in a window cannot hold it open with another range. Workers whose steps
@@ -93,7 +110,8 @@ void ProcessImage::report_losses() {
     loss.time.end = recording_.clock.to_nanos(last);
     loss.time.start = first == wire::Ticks::none ? loss.time.end
                                                  : std::min(recording_.clock.to_nanos(first), loss.time.end);
-    if (!recording_.capture.overlapping(loss.time).empty()) recording_.report(loss);
+    // A vendor's losses are counted only when it hands over its records, which may be after the window.
+    if (!recording_.capture.overlapping(loss.time).empty() || loss.affects == "cuda") recording_.report(loss);
   }
 }
 
@@ -106,6 +124,7 @@ void ProcessImage::checkpoint(trace::Nanos now) {
   }
   annotations_.list_open(open);
   threads_.set_open(open, now);
+  if (gpu_) gpu_->checkpoint(now);
   if (shares_pids_) threads_.read_names(pid_, false);
   report_losses();
 }
@@ -125,6 +144,7 @@ void ProcessImage::finish(ProcessEnd end) {
   }
   for (const auto& stream : streams_) stream->finish(end.time, end.how == ProcessEnd::replaced);
   annotations_.finish(end.time);
+  if (gpu_) gpu_->finish(end.time, end.how == ProcessEnd::replaced);
   report_losses();
   while (!captures_.empty()) leave_capture(*captures_.begin(), end.time);
   if (end.how == ProcessEnd::exited && !end.status) {

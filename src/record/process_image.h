@@ -1,6 +1,7 @@
 // One program in one process, from its start or fork to its exit or exec.
 #pragma once
 
+#include "record/gpu/gpu_process.h"
 #include "record/listener.h"
 #include "record/thread_stream.h"
 
@@ -21,7 +22,7 @@ void end_process_track(Recording& recording, trace::TrackId track, const Process
 
 class ProcessImage {
  public:
-  ProcessImage(Recording& recording, Received hello);
+  ProcessImage(Recording& recording, Devices& devices, Received hello);
   ProcessImage(const ProcessImage&) = delete;
   ProcessImage& operator=(const ProcessImage&) = delete;
 
@@ -30,6 +31,9 @@ class ProcessImage {
   void add_ring(Mapping mapping);
   void enter_capture(uint32_t range, trace::Nanos time);
   void leave_capture(uint32_t range, trace::Nanos time);
+
+  void request_flush(bool is_last);
+  bool awaits_flush() const { return gpu_ && !gpu_->has_answered(flush_request_); }
 
   // Tells the process that the recorder lives. Returns the share in use of its fullest ring.
   double mark();
@@ -43,9 +47,11 @@ class ProcessImage {
   void finish(ProcessEnd end);
 
  private:
+  GpuProcess& gpu();
   void report_losses();
 
   Recording& recording_;
+  Devices& devices_;
   pid_t pid_;
   // Its thread ids mean nothing to us if it is in another pid namespace.
   bool shares_pids_;
@@ -54,6 +60,9 @@ class ProcessImage {
   trace::TrackId track_;
   Threads threads_;
   Annotations annotations_;
+  // From its first device record on.
+  std::unique_ptr<GpuProcess> gpu_;
+  uint32_t flush_request_ = 0;
   std::vector<std::unique_ptr<ThreadStream>> streams_;
   std::array<uint64_t, static_cast<size_t>(wire::Loss::count)> reported_{};
   std::multiset<uint32_t> captures_;

@@ -91,7 +91,7 @@ void ProcessTree::add_image(Received hello, Nanos time) {
   // A fork with the pid of a process that we know means that that one has died.
   end_image(pid, {time, hello.message.is_fork != 0 ? ProcessEnd::exited : ProcessEnd::replaced});
   recent_starts_[pid] = time;
-  images_[pid] = std::make_unique<ProcessImage>(recording_, std::move(hello));
+  images_[pid] = std::make_unique<ProcessImage>(recording_, devices_, std::move(hello));
 }
 
 void ProcessTree::end_image(pid_t pid, const ProcessEnd& end) {
@@ -172,10 +172,22 @@ void ProcessTree::bury() {
 
 void ProcessTree::look_for_strangers() {
   for (const ProcessStatus& process : descendants()) {
-    if (process.pid == helper_ || images_.contains(process.pid) || expected_.contains(process.pid)) continue;
+    if (images_.contains(process.pid) || expected_.contains(process.pid)) continue;
     const std::string path = link_target(text("/proc/{}/exe", process.pid));
     expect(process.pid, process.parent, path.empty() ? process.name : path, recording_.clock.now());
   }
+}
+
+void ProcessTree::request_flush(bool is_last) {
+  for (const auto& [pid, image] : images_) image->request_flush(is_last);
+}
+
+bool ProcessTree::awaits_flush() const {
+  return std::ranges::any_of(images_, [](const auto& entry) {
+    if (!entry.second->awaits_flush()) return false;
+    const std::optional<ProcessStatus> status = process_status(entry.first);
+    return status ? !status->is_zombie : process_exists(entry.first);
+  });
 }
 
 double ProcessTree::mark() {

@@ -9,8 +9,7 @@ namespace timeloom::record {
 
 class ProcessTree {
  public:
-  // `helper` is a child of the recorder's own that is no part of the job.
-  ProcessTree(Recording& recording, pid_t helper) : recording_(recording), helper_(helper) {}
+  ProcessTree(Recording& recording, Devices& devices) : recording_(recording), devices_(devices) {}
 
   // The process is about to run this program. If it never reports in, the user is told.
   void expect(pid_t pid, pid_t parent, std::string path, trace::Nanos time);
@@ -25,6 +24,10 @@ class ProcessTree {
 
   // Finds the children of programs that have no probe to announce them.
   void look_for_strangers();
+
+  // Asks each process for the GPU records that its vendor's library holds.
+  void request_flush(bool is_last);
+  bool awaits_flush() const;
 
   double mark();
   void drain(const std::function<void()>& between);
@@ -50,7 +53,7 @@ class ProcessTree {
   void end_process(pid_t pid, const ProcessEnd& end);
 
   Recording& recording_;
-  pid_t helper_;
+  Devices& devices_;
   std::map<pid_t, std::unique_ptr<ProcessImage>> images_;
   std::map<pid_t, Expected> expected_;
   // A spawned child may report in, and even exit, before its parent announces it.

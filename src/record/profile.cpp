@@ -12,6 +12,7 @@
 #include "record/output_path.h"
 #include "record/proc.h"
 #include "record/program_file.h"
+#include "record/rank_windows.h"
 #include "record/recorder.h"
 
 namespace timeloom::record {
@@ -28,12 +29,14 @@ class Job {
       : options_(options),
         program_(find_program(options.command.at(0))),
         output_(options.output, options.overwrite),
-        recorder_(std::make_unique<Recorder>(options, output_.fd(), output_.path(), signals_.witness())),
-        origin_(recorder_->origin()) {}
+        recorder_(std::make_unique<Recorder>(options, output_.fd(), output_.path())),
+        origin_(recorder_->origin()),
+        rank_windows_(output_.is_of_rank() ? output_.path() : "") {}
 
   Outcome run() {
     // Orphans then come to us, so that we can wait for them.
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    recorder_->devices().start_counters();
     const Nanos start = now();
     primary_ = launch(program_, options_, target_environment(options_, recorder_->settings()), signals_);
     output_.keep();
@@ -43,6 +46,7 @@ class Job {
       take_signals();
       pause = second / 10;
       if (recorder_) guarded([&] { pause = record(); });
+      if (shut_down_by_ != never && (!rank_windows_.is_any_open() || now() >= shut_down_by_)) shut_down();
     }
     finish_recording();
     return {output_.path(), exit_code(), is_whole_};
@@ -75,17 +79,21 @@ class Job {
     const Nanos pause = recorder_->cycle();
     const Nanos to_end = recorder_->capture().end() - now();
     const bool shuts_down = to_end <= 0 && recorder_->capture().shuts_down();
+    const bool has_trigger = options_.capture.trigger != CaptureOptions::Trigger::none;
+    if (has_trigger && recorder_->capture().was_triggered()) rank_windows_.show(true);
     if (to_end <= 0 || recorder_->has_failed()) finish_recording();
-    if (shuts_down) shut_down();
+    if (shuts_down) shut_down_by_ = now() + 30 * second;
     return std::min(pause, to_end);
   }
 
   void finish_recording() {
     if (recorder_) guarded([&] { is_whole_ = recorder_->finish(output_.path()); });
     recorder_.reset();
+    rank_windows_.show(false);
   }
 
   void shut_down() {
+    shut_down_by_ = never;
     is_ended_on_purpose_ = !primary_status_;
     give_up_at_ = options_.kill_signal == 0 ? 0 : now() + 10 * second;
     name_waits_at_ = now() + second;
@@ -94,15 +102,9 @@ class Job {
 
   void signal_all(int number) {
     if (!primary_status_) kill(primary_, number);
-    for (const ProcessStatus& process : others()) {
+    for (const ProcessStatus& process : descendants()) {
       if (process.pid != primary_) kill(process.pid, number);
     }
-  }
-
-  std::vector<ProcessStatus> others() const {
-    std::vector<ProcessStatus> all = descendants();
-    std::erase_if(all, [this](const ProcessStatus& process) { return process.pid == signals_.witness(); });
-    return all;
   }
 
   void take_signals() {
@@ -118,6 +120,9 @@ class Job {
     if (recorder_ && number != SIGWINCH) recorder_->checkpoint_soon();
     const bool asks_to_end = number == SIGTERM || number == SIGHUP;
     was_asked_to_end_ |= asks_to_end;
+    if (recorder_ && (asks_to_end || number == SIGINT || number == SIGQUIT)) {
+      guarded([&] { recorder_->collect_device_records(false); });
+    }
     if (!primary_status_ && (!signal.reached_group || getpgid(primary_) != getpgrp())) kill(primary_, number);
     if (!primary_status_ && !is_ended_on_purpose_) return;
     // Only the wait for the others is left.
@@ -148,7 +153,7 @@ class Job {
 
   std::string name_others() const {
     constexpr size_t most = 5;
-    const std::vector<ProcessStatus> all = others();
+    const std::vector<ProcessStatus> all = descendants();
     std::vector<std::string> names;
     for (size_t i = 0; i < std::min(all.size(), most); ++i) {
       names.push_back(text("{} (pid {})", all[i].name, all[i].pid));
@@ -186,6 +191,7 @@ class Job {
   // Null once the recording is over, which may be long before the job is.
   std::unique_ptr<Recorder> recorder_;
   int64_t origin_;
+  RankWindows rank_windows_;
 
   pid_t primary_ = 0;
   std::optional<int> primary_status_;
@@ -196,6 +202,8 @@ class Job {
   bool was_asked_to_end_ = false;
   Nanos name_waits_at_ = never;
   Nanos give_up_at_ = never;
+  // The capture has ended the program, which waits only for the windows of other ranks.
+  Nanos shut_down_by_ = never;
 };
 
 }  // namespace

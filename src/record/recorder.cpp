@@ -5,7 +5,6 @@
 #include "base/console.h"
 #include "base/format.h"
 #include "base/text.h"
-#include "record/installation.h"
 #include "record/sources.h"
 
 namespace timeloom::record {
@@ -20,10 +19,6 @@ constexpr Nanos shortest_pause = millisecond / 10;
 constexpr Nanos longest_pause = 20 * millisecond;
 constexpr Nanos longest_segment = 10'000 * millisecond;
 
-bool traces(const Options& options, std::string_view source) {
-  return std::ranges::count(options.sources, source) > 0;
-}
-
 std::string readable_size(uint64_t bytes) {
   const auto size = static_cast<double>(bytes);
   return bytes < 1'000'000 ? text("{:.1f} kB", size / 1e3) : text("{:.1f} MB", size / 1e6);
@@ -31,10 +26,11 @@ std::string readable_size(uint64_t bytes) {
 
 }  // namespace
 
-Recorder::Recorder(const Options& options, const Fd& output, const std::string& path, pid_t helper)
+Recorder::Recorder(const Options& options, const Fd& output, const std::string& path)
     : output_(output.get()),
       recording_(options, [this](std::string bytes) { output_.append(std::move(bytes)); }),
-      tree_(recording_, helper),
+      devices_(recording_),
+      tree_(recording_, devices_),
       next_checkpoint_(checkpoint_interval),
       next_review_(checkpoint_interval),
       next_search_(checkpoint_interval) {
@@ -51,36 +47,47 @@ wire::Settings Recorder::settings() const {
   Settings settings = {listener_.socket_id(), listener_.token(),
                        recording_.clock.ticks_in(options.osrt_threshold),
                        static_cast<uint32_t>(options.ring_bytes / 8)};
-  if (recording_.clock.uses_cycles()) settings.flags |= Settings::use_cycles;
-  if (options.drop_when_full) settings.flags |= Settings::drop_when_full;
-  if (traces(options, "osrt")) settings.flags |= Settings::trace_osrt;
-  if (traces(options, "nvtx") && exists(library_folder() + "/" + find_source("nvtx")->library)) {
-    settings.flags |= Settings::trace_nvtx;
+  for (const Source& source : all_sources()) {
+    if (options.traces(source.name) && is_installed(source)) settings.flags |= source.flag;
   }
-  if (!options.sources.empty()) settings.flags |= Settings::trace_annotations;
+  const GpuOptions& gpu = options.gpu;
+  for (const auto& [is_set, flag] :
+       {std::pair(recording_.clock.uses_cycles(), Settings::use_cycles),
+        {options.drop_when_full, Settings::drop_when_full},
+        {!options.sources.empty(), Settings::trace_annotations},
+        {options.capture.trigger == CaptureOptions::Trigger::cuda_profiler_api, Settings::cuda_capture},
+        {gpu.graph_nodes, Settings::cuda_graph_nodes},
+        {gpu.memory, Settings::cuda_memory},
+        {gpu.host_faults, Settings::cuda_host_faults},
+        {gpu.device_faults, Settings::cuda_device_faults},
+        {gpu.all_calls, Settings::cuda_all_calls},
+        {gpu.events == GpuOptions::Events::never, Settings::cuda_no_events},
+        {gpu.events == GpuOptions::Events::always, Settings::cuda_all_events},
+        {!gpu.counters.empty(), Settings::cuda_counters}}) {
+    if (is_set) settings.flags |= flag;
+  }
+  settings.gpu_flush_ms = static_cast<uint64_t>(gpu.flush_interval / millisecond);
   return settings;
 }
 
-// Said at once, so that the user can stop a long job that would not be recorded as they meant.
 void Recorder::report_missing_sources() {
-  for (const std::string& name : recording_.options.sources) {
-    const Source* source = find_source(name);
-    if (source == nullptr) continue;
-    trace::Diagnostic missing{.name = "source_unavailable", .affects = name};
-    if (source->library == nullptr && recording_.options.sources_were_named) {
-      missing.message = text(
-          "{} is not recorded: this version of Timeloom has no probe for it. `timeloom status` "
-          "lists the sources that it has.",
-          name);
-    } else if (source->library != nullptr && !exists(library_folder() + "/" + source->library)) {
-      missing.message = text("{} is not recorded: {}/{} is missing. Build or install Timeloom again.", name,
-                             library_folder(), source->library);
-    } else {
-      continue;
-    }
-    recording_.report(missing);
-    console::warning(missing.text());
+  const Options& options = recording_.options;
+  for (const Source& source : all_sources()) {
+    if (!options.traces(source.name) || options.implies(source.name) || is_installed(source)) continue;
+    // One of the default set that a build may lack is mentioned only if the program turns out to use it.
+    if (!options.names(source.name) && (source.library == nullptr || source.fallback != nullptr)) continue;
+    recording_.report_now({"source_unavailable",
+                           text("{} is not recorded: {}", source.name, why_not_installed(source)),
+                           source.name});
   }
+}
+
+void Recorder::collect_device_records(bool is_last) {
+  if (!recording_.options.traces("cuda")) return;
+  // At the end, the probe gives queued work a second to finish.
+  const Nanos deadline = recording_.clock.now() + (is_last ? 5000 : 500) * millisecond;
+  tree_.request_flush(is_last);
+  for (cycle(); tree_.awaits_flush() && recording_.clock.now() < deadline; cycle()) poll(nullptr, 0, 1);
 }
 
 bool Recorder::receive() {
@@ -127,6 +134,7 @@ Nanos Recorder::cycle() {
   tree_.drain([this] {
     if (recording_.writer.segment_is_full()) checkpoint(recording_.clock.now());
   });
+  devices_.drain();
   if (has_all_messages) tree_.bury();
   if (has_all_messages && is_review_due) {
     tree_.review(now);
@@ -159,7 +167,12 @@ void Recorder::report_silence(Nanos end) {
     std::string reason =
         text("the program ended after {}, within the delay. Shorten --delay.", readable_time(end));
     if (recording_.capture.was_triggered()) {
-      reason = text("the range \"{}\" began only during the delay. Shorten --delay.", capture.range);
+      reason = text("the range \"{}\" began only during the delay. Shorten --delay.",
+                    capture.trigger == CaptureOptions::Trigger::nvtx ? capture.range : "cudaProfilerStart");
+    } else if (capture.trigger == CaptureOptions::Trigger::cuda_profiler_api && end > capture.delay) {
+      reason =
+          "no call of cudaProfilerStart was seen. In PyTorch that is torch.cuda.profiler.start(). "
+          "`timeloom status` says whether CUDA can be traced here.";
     } else if (capture.trigger == CaptureOptions::Trigger::nvtx && end > capture.delay) {
       const std::string where =
           capture.domain.empty() ? "the default domain" : "the domain " + capture.domain;
@@ -174,12 +187,12 @@ void Recorder::report_silence(Nanos end) {
   const auto& counts = recording_.writer.event_counts();
   for (const std::string& name : options.sources) {
     const Source* source = find_source(name);
-    const bool is_expected = options.sources_were_named || (name == "nvtx" && !options.domains_are_excluded);
-    if (!is_expected || source == nullptr || source->if_silent == nullptr) continue;
+    const bool is_expected = options.names(name) || (name == "nvtx" && !options.domains_are_excluded);
+    if (!is_expected || source == nullptr || source->why_silent == nullptr) continue;
     if (counts.contains(name) || (name == "nvtx" && counts.contains("annotate"))) continue;
     if (std::ranges::count(recording_.diagnostics, name, &trace::Diagnostic::affects) > 0) continue;
     recording_.report(
-        {"source_silent", text("No {} events were recorded. {}", name, source->if_silent), name, false});
+        {"source_silent", text("No {} events were recorded. {}", name, source->why_silent()), name, false});
   }
 }
 
@@ -187,8 +200,10 @@ bool Recorder::finish(const std::string& path) {
   tree_.look_for_deaths(true, true);
   receive_backlog();
   tree_.bury();
+  collect_device_records(true);
   const Nanos end = recording_.clock.now();
   tree_.finish(end);
+  devices_.finish();
   trace::Writer& writer = recording_.writer;
   writer.flush();
   uint64_t events = 0;
@@ -200,9 +215,7 @@ bool Recorder::finish(const std::string& path) {
   writer.checkpoint(end);
   writer.finish();
 
-  for (const trace::Diagnostic& diagnostic : recording_.diagnostics) {
-    diagnostic.is_warning ? console::warning(diagnostic.text()) : console::notice(diagnostic.text());
-  }
+  for (const trace::Diagnostic& diagnostic : recording_.diagnostics) say(diagnostic);
   if (const int code = output_.flush()) {
     console::error(
         text("cannot write {}: {}. Recording has stopped, and the program is not affected. The file "

@@ -10,10 +10,11 @@ namespace timeloom::record {
 class Recorder {
  public:
   // Writes the start of the file. Throws Error if that fails.
-  Recorder(const Options& options, const Fd& output, const std::string& path, pid_t helper);
+  Recorder(const Options& options, const Fd& output, const std::string& path);
 
   wire::Settings settings() const;
   ProcessTree& tree() { return tree_; }
+  Devices& devices() { return devices_; }
   const Capture& capture() const { return recording_.capture; }
   int64_t origin() const { return recording_.clock.origin(); }
 
@@ -23,6 +24,9 @@ class Recorder {
   trace::Nanos cycle();
   // The job may be about to be killed.
   void checkpoint_soon() { next_checkpoint_ = 0; }
+
+  // Waits, for a bounded time, for the GPU records that the processes' vendor libraries hold.
+  void collect_device_records(bool is_last);
 
   bool has_failed() { return output_.error() != 0; }
 
@@ -40,6 +44,7 @@ class Recorder {
   OutputFile output_;
   Listener listener_;
   Recording recording_;
+  Devices devices_;
   ProcessTree tree_;
   trace::Nanos last_cycle_ = 0;
   trace::Nanos pause_ = 1'000'000;

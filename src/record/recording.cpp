@@ -85,4 +85,11 @@ void Recording::report(const trace::Diagnostic& diagnostic) {
   merge_diagnostic(diagnostics, placed);
 }
 
+void Recording::report_now(trace::Diagnostic diagnostic) {
+  if (diagnostic.time == trace::Interval{0, 0}) diagnostic.time = {clock.now(), clock.now()};
+  report(diagnostic);
+  // A count is worth saying only once it is final.
+  if (diagnostic.text() == diagnostic.message) say(diagnostic);
+}
+
 }  // namespace timeloom::record

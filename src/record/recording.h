@@ -16,6 +16,8 @@ struct Label {
   trace::TypeId type{};
   trace::StringId name = trace::StringId::empty;
   bool is_kept = false;
+  // The range is also written as a call of NCCL, whether or not it is kept.
+  bool is_of_nccl = false;
 };
 
 // Labels by head and process, so that the usual record needs no look at its name. Its size is fixed.
@@ -73,6 +75,8 @@ struct Recording {
 
   // Into the file, and onto the list for the terminal.
   void report(const trace::Diagnostic& diagnostic);
+  // The same, but said at once, so that the user can stop a long job that is not recorded as they meant.
+  void report_now(trace::Diagnostic diagnostic);
 
   const Options& options;
   TickClock clock;

@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/format.h"
+#include "record/proc.h"
 
 namespace timeloom::record {
 namespace {
@@ -63,6 +64,7 @@ Signals::Signals() {
       close(ends[0]);
       be_witness(ends[1]);
     }
+    set_own_helper(witness_, true);
   }
   fd_ = Fd(signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!fd_) throw Error(text("cannot take signals: {}. Raise `ulimit -n`.", errno_text(errno)));
@@ -72,6 +74,7 @@ Signals::~Signals() {
   if (witness_ > 0) {
     kill(witness_, SIGKILL);
     waitpid(witness_, nullptr, __WALL);
+    set_own_helper(witness_, false);
   }
   // What came for the target, or from a failed write, must not now end the recorder.
   sigset_t all{};

@@ -26,7 +26,6 @@ class Signals {
   ~Signals();
 
   int fd() const { return fd_.get(); }
-  pid_t witness() const { return witness_; }
   std::optional<Signal> next();
 
   // Between fork and exec: gives the target the signal state that the recorder was started with.

@@ -3,20 +3,46 @@
 #include <algorithm>
 #include <array>
 
+#include "base/file.h"
+#include "record/gpu/problems.h"
+#include "record/installation.h"
 #include "wire/session.h"
 
 namespace timeloom::record {
 namespace {
 
+using wire::Settings;
+
+constexpr const char* nvtx_library = "libtimeloom-nvtx.so";
+constexpr const char* hooks_library = "libtimeloom-libraries.so";
+
+std::string why_nvtx_is_silent() {
+  return "The program made no NVTX call, was built with NVTX_DISABLE, or the domain filter left none.";
+}
+std::string why_osrt_is_silent() {
+  return "No call of the C library took as long as --osrt-threshold, or the program makes its own system "
+         "calls.";
+}
+std::string why_nccl_is_silent() {
+  return "The program made no call of NCCL, or NCCL_NVTX_DISABLE is set, or its NCCL was built without NVTX.";
+}
+std::string why_library_is_silent() {
+  return "The program made no call of it, or has it linked in statically.";
+}
+
 constexpr auto sources = std::to_array<Source>({
-    {"nvtx", "NVTX ranges, marks and payloads", true, "libtimeloom-nvtx.so", wire::nvtx_variable,
-     "The program made no NVTX call, was built with NVTX_DISABLE, or the domain filter left none."},
+    {"nvtx", "NVTX ranges, marks and payloads", true, nvtx_library, wire::nvtx_variable, why_nvtx_is_silent,
+     Settings::trace_nvtx},
     {"osrt", "locks, I/O, sleeps, threads and processes", true, "libtimeloom-osrt.so", nullptr,
-     "No call of the C library took as long as --osrt-threshold, or the program makes its own system calls."},
-    {"cuda", "CUDA calls, kernels and copies", true},
-    {"nccl", "NCCL collectives"},
-    {"cublas", "cuBLAS calls"},
-    {"cudnn", "cuDNN calls"},
+     why_osrt_is_silent, Settings::trace_osrt},
+    {"cuda", "CUDA calls, kernels and copies", true, "libtimeloom-cuda.so", wire::cuda_variable,
+     why_cuda_is_silent, Settings::trace_cuda, "nccl", "libtimeloom-cuda-absent.so"},
+    {"nccl", "NCCL collectives, sends and receives", false, nvtx_library, wire::nvtx_variable,
+     why_nccl_is_silent},
+    {"cublas", "cuBLAS calls, as ranges", false, hooks_library, nullptr, why_library_is_silent,
+     Settings::trace_cublas},
+    {"cudnn", "cuDNN calls, as ranges", false, hooks_library, nullptr, why_library_is_silent,
+     Settings::trace_cudnn},
     {"hip", "HIP calls, kernels and copies", true},
     {"hsa", "HSA calls and dispatches"},
     {"roctx", "ROCTx ranges and marks", true},
@@ -48,6 +74,29 @@ std::vector<std::string> default_sources() {
     if (source.is_default) names.emplace_back(source.name);
   }
   return names;
+}
+
+void add_implied_sources(Options& options) {
+  for (const Source& source : sources) {
+    if (source.implies == nullptr || !options.traces(source.name) || options.traces(source.implies)) continue;
+    options.sources.emplace_back(source.implies);
+    options.implied_sources.emplace_back(source.implies);
+  }
+}
+
+bool is_installed(const Source& source) {
+  return source.library != nullptr && exists(library_folder() + "/" + source.library);
+}
+
+std::string why_not_installed(const Source& source) {
+  if (source.library == nullptr) {
+    return "this version of Timeloom has no probe for it. `timeloom status` lists the sources that it has.";
+  }
+  const std::string path = library_folder() + "/" + source.library;
+  if (source.fallback == nullptr) return path + " is missing. Build or install Timeloom again.";
+  return path +
+         " is missing, as Timeloom was built without the vendor's headers. Install the CUDA toolkit, or name "
+         "its headers with `scripts/build -DCUDA_ROOT=FOLDER`, and build it again.";
 }
 
 }  // namespace timeloom::record

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "record/options.h"
+
 namespace timeloom::record {
 
 struct Source {
@@ -17,11 +19,23 @@ struct Source {
   // The variable through which its runtime loads the probe. Null if the probe is preloaded.
   const char* variable = nullptr;
   // Why it may give no events.
-  const char* if_silent = nullptr;
+  std::string (*why_silent)() = nullptr;
+  // The wire::Settings::Flag that tells the probes of it.
+  uint32_t flag = 0;
+  // A source that is recorded whenever this one is.
+  const char* implies = nullptr;
+  // Loaded where `library` is missing, to tell if the program would have needed it.
+  const char* fallback = nullptr;
 };
 
 std::span<const Source> all_sources();
 const Source* find_source(std::string_view name);
 std::vector<std::string> default_sources();
+void add_implied_sources(Options& options);
+
+// Whether its probe is there.
+bool is_installed(const Source& source);
+// With the fix.
+std::string why_not_installed(const Source& source);
 
 }  // namespace timeloom::record

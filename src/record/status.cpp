@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "record/gpu/gpu_status.h"
 #include "record/installation.h"
 #include "record/launch.h"
 #include "record/listener.h"
@@ -63,7 +64,7 @@ std::string check_probes() {
   }
 }
 
-std::string describe_sources(bool can_record) {
+std::string describe_sources(bool can_record, bool traces_cuda) {
   std::string out = "\nSources for --trace\n";
   std::vector<std::string> absent;
   for (const Source& source : all_sources()) {
@@ -71,17 +72,18 @@ std::string describe_sources(bool can_record) {
       absent.emplace_back(source.name);
     } else if (!can_record) {
       out += row(source.name, false, "Needs the items above.");
-    } else if (const std::string path = library_folder() + "/" + source.library; !exists(path)) {
-      out += row(source.name, false, path + " is missing. Build or install Timeloom again.");
+    } else if (!is_installed(source)) {
+      out += row(source.name, false, why_not_installed(source));
+    } else if (source.name == std::string_view("cuda") && !traces_cuda) {
+      out += row(source.name, false, "Needs the items under \"NVIDIA GPUs\".");
     } else {
       out += row(source.name, true, source.description);
     }
   }
   out += row("annotate.h", can_record, "scopes, marks, counters and progress points; on unless --trace=none");
   return out + text(
-                   "\nNot in this version\n  Sources: {}\n  CPU sampling, context switches, hardware "
-                   "counters and system metrics\n"
-                   "  `timeloom stats` does read the CUDA work in SQLite exports of Nsight Systems.\n",
+                   "\nNot in this version\n  Sources: {}\n  CPU sampling, context switches, CPU counters and "
+                   "system metrics\n",
                    join(absent, ", "));
 }
 
@@ -110,7 +112,13 @@ std::string describe_status() {
   const bool is_writable = access(".", W_OK) == 0;
   out +=
       row("this folder", is_writable, is_writable ? "writable" : "It is not writable. Name another with -o.");
-  return out + describe_sources(memory.empty() && probes.empty());
+  out += "\nNVIDIA GPUs\n";
+  bool traces_cuda = false;
+  for (const Finding& finding : check_cuda()) {
+    out += row(finding.name, finding.works, finding.detail);
+    traces_cuda |= finding.name == "tracing" && finding.works;
+  }
+  return out + describe_sources(memory.empty() && probes.empty(), traces_cuda);
 }
 
 }  // namespace timeloom::record

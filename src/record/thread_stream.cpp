@@ -1,6 +1,7 @@
 #include "record/thread_stream.h"
 
 #include "base/hot_loop.h"
+#include "record/gpu/gpu_process.h"
 #include "record/losses.h"
 
 namespace timeloom::record {
@@ -47,29 +48,37 @@ TIMELOOM_HOT_LOOP size_t copy_ranges(const RangeRun run, const uint64_t* words,
 
 ThreadStream::ThreadStream(Mapping mapping, Process process)
     : mapping_(std::move(mapping)),
-      process_(process),
+      process_(std::move(process)),
       reader_(&shared().positions, shared().words(), (mapping_.size() - sizeof(wire::ThreadMemory)) / 8) {}
 
 void ThreadStream::drain() {
-  Recording& recording = process_.recording;
   process_.annotations.refresh();
   const bool is_sound = reader_.drain([this](wire::Head head, const uint64_t* words, const uint64_t* end) {
     if (head.kind() == Kind::range && thread_) return add_ranges(head, words, end);
     add_other(head, words);
     return record_words(head);
   });
-  if (!is_sound) {
-    trace::Diagnostic damage = ring_overwritten();
-    damage.track = track_;
-    damage.time = {recording.clock.now(), recording.clock.now()};
-    recording.report(damage);
-  }
+  if (!is_sound) report_damage();
+}
+
+void ThreadStream::report_damage() {
+  Recording& recording = process_.recording;
+  trace::Diagnostic damage = ring_overwritten();
+  damage.track = track_;
+  damage.time = {recording.clock.now(), recording.clock.now()};
+  recording.report(damage);
 }
 
 // Most records of a busy thread are plain ranges, one after another.
 size_t ThreadStream::add_ranges(wire::Head head, const uint64_t* words, const uint64_t* end) {
   Recording& recording = process_.recording;
   const Label first = process_.annotations.label(head);
+  if (first.is_of_nccl) {
+    last_start_ = wire::Ticks{words[1]};
+    const wire::Head detailed = wire::Head::make(Kind::detailed_range, head.aux(), head.count(), head.name());
+    process_.annotations.add({detailed, last_start_, words[2]}, "", thread_);
+    return range_words;
+  }
   size_t count = 0;
   if (first.is_kept) {
     const RangeRun run = {recording.clock.current(), recording.capture.current(),
@@ -102,11 +111,14 @@ void ThreadStream::add_other(wire::Head head, const uint64_t* words) {
   const Kind kind = head.kind();
   if (kind == Kind::thread_start || kind == Kind::thread_exit || kind == Kind::thread_name) {
     add_news(record(wire::ThreadNews{}));
-  } else if (!thread_) {
-    return;
   } else if (kind == Kind::text) {
     if (head.aux() != 0 || text_.size() > 2 * wire::max_open_text) text_.clear();
     text_.append(reinterpret_cast<const char*>(words + 1), head.count());
+  } else if (kind == Kind::gpu) {
+    const bool has_text = head.name() != wire::NameId::none;
+    if (!process_.gpu().add(head, words + 1, has_text ? text_ : std::string_view())) report_damage();
+  } else if (!thread_) {
+    return;
   } else if (kind == Kind::stall) {
     add_stall(record(wire::PlainSpan{}));
   } else if (kind == Kind::call) {
@@ -210,7 +222,7 @@ void ThreadStream::list_open(OpenByTrack& open) {
       [&](const wire::Call& call) {
         spans.push_back({process_.annotations.label(call.head).type,
                          process_.recording.clock.to_nanos(call.start),
-                         process_.memory.name(call.head.name()),
+                         process_.annotations.name_of(call.head),
                          {call.values[0]}});
       });
 }

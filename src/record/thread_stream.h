@@ -5,6 +5,8 @@
 
 namespace timeloom::record {
 
+class GpuProcess;
+
 class ThreadStream {
  public:
   // What the streams of one process share.
@@ -13,6 +15,7 @@ class ThreadStream {
     ProcessMemory& memory;
     Threads& threads;
     Annotations& annotations;
+    std::function<GpuProcess&()> gpu;
   };
 
   static bool fits(const Mapping& mapping, size_t ring_bytes) {
@@ -39,6 +42,7 @@ class ThreadStream {
   size_t add_ranges(wire::Head head, const uint64_t* words, const uint64_t* end);
   void add_other(wire::Head head, const uint64_t* words);
   void add_call(const wire::Call& call, trace::Nanos end, uint8_t flags);
+  void report_damage();
   void add_stall(const wire::PlainSpan& stall);
   void add_news(const wire::ThreadNews& news);
 

@@ -6,13 +6,21 @@
 
 namespace timeloom::record {
 
-Thread::Thread(Recording& recording, trace::TrackId process, const wire::ThreadNews& start)
-    : recording_(recording), handle_(start.handle), tid_(start.tid), serial_(start.serial) {
-  const trace::Nanos time = recording.clock.to_nanos(start.time);
-  trace::Track track{trace::track_kind::thread, std::string(fixed_text(start.name)), process};
-  track.attributes.set("tid", tid_).set("start", time);
+Thread::Thread(Recording& recording, trace::TrackId process, uint32_t tid)
+    : recording_(recording), tid_(tid) {
+  trace::Track track{trace::track_kind::thread, "", process};
+  track.attributes.set("tid", tid_);
   track_ = recording.writer.add_track(std::move(track));
   ++recording.thread_count;
+}
+
+void Thread::begin(const wire::ThreadNews& start) {
+  handle_ = start.handle;
+  serial_ = start.serial;
+  const trace::Nanos time = recording_.clock.to_nanos(start.time);
+  trace::Track& track = recording_.writer.edit_track(track_);
+  track.name = fixed_text(start.name);
+  track.attributes.set("start", time);
   // The first thread of a process was not created by pthread_create.
   if (serial_ > 1) write_link(trace::link_kind::thread_start, trace::LinkEnd::effect, time);
 }
@@ -31,15 +39,25 @@ void Thread::set_name(std::string_view name, bool is_given) {
 }
 
 void Thread::end(trace::Nanos time) {
-  if (std::exchange(has_ended_, true)) return;
+  if (end_) return;
+  end_ = time;
   recording_.writer.edit_track(track_).attributes.set("end", time);
   if (serial_ > 1) write_link(trace::link_kind::thread_exit, trace::LinkEnd::cause, time);
 }
 
 std::shared_ptr<Thread> Threads::start(const wire::ThreadNews& news) {
   std::shared_ptr<Thread>& thread = by_serial_[news.serial];
-  if (!thread) thread = std::make_shared<Thread>(recording_, process_, news);
-  return thread;
+  if (thread) return thread;
+  std::shared_ptr<Thread>& latest = by_tid_[news.tid];
+  if (!latest || latest->serial_ != 0) latest = std::make_shared<Thread>(recording_, process_, news.tid);
+  latest->begin(news);
+  return thread = latest;
+}
+
+trace::TrackId Threads::track_of(uint32_t tid) {
+  std::shared_ptr<Thread>& thread = by_tid_[tid];
+  if (!thread) thread = std::make_shared<Thread>(recording_, process_, tid);
+  return thread->track();
 }
 
 void Threads::rename(const wire::ThreadNews& news, std::string name) {
@@ -54,7 +72,7 @@ bool Threads::apply(const Rename& rename) {
     if (rename.news.handle != 0 ? thread->handle_ != rename.news.handle : thread->tid_ != rename.news.tid) {
       continue;
     }
-    if (recording_.writer.track(thread->track_).attributes.integer("end").value_or(time) < time) continue;
+    if (thread->end_.value_or(time) < time) continue;
     thread->set_name(rename.name, true);
     return true;
   }
@@ -70,7 +88,7 @@ void Threads::apply_names() {
 
 void Threads::read_names(pid_t pid, bool of_all) {
   for (const auto& [serial, thread] : by_serial_) {
-    if (thread->has_ended_ || (std::exchange(thread->name_was_read_, true) && !of_all)) continue;
+    if (thread->end_ || (std::exchange(thread->name_was_read_, true) && !of_all)) continue;
     thread->set_name(read_line(text("/proc/{}/task/{}/comm", pid, thread->tid_)), false);
   }
 }
@@ -86,7 +104,17 @@ void Threads::end_all(trace::Nanos time) {
 }
 
 void Threads::tidy() {
-  std::erase_if(by_serial_, [](const auto& entry) { return entry.second.use_count() == 1; });
+  // A stuck kernel must not keep them for ever.
+  constexpr trace::Nanos longest_kept = 60'000'000'000;
+  const trace::Nanos kept_after = std::max(kept_after_, recording_.clock.last_sync() - longest_kept);
+  for (auto at = by_serial_.begin(); at != by_serial_.end();) {
+    const std::shared_ptr<Thread>& thread = at->second;
+    // Its rings, and these two maps.
+    const bool may_be_unused = thread.use_count() <= 2 && thread->end_.value_or(0) < kept_after;
+    const auto latest = may_be_unused ? by_tid_.find(thread->tid_) : by_tid_.end();
+    if (latest != by_tid_.end() && latest->second == thread) by_tid_.erase(latest);
+    at = may_be_unused && thread.use_count() == 1 ? by_serial_.erase(at) : std::next(at);
+  }
 }
 
 }  // namespace timeloom::record

@@ -11,7 +11,7 @@ namespace timeloom::record {
 // Shared by its rings and by the start/end ranges that it began. Its track is retired with it.
 class Thread {
  public:
-  Thread(Recording& recording, trace::TrackId process, const wire::ThreadNews& start);
+  Thread(Recording& recording, trace::TrackId process, uint32_t tid);
   Thread(const Thread&) = delete;
   Thread& operator=(const Thread&) = delete;
   ~Thread() { recording_.writer.retire_track(track_); }
@@ -27,14 +27,15 @@ class Thread {
  private:
   friend class Threads;
 
+  void begin(const wire::ThreadNews& start);
   void write_link(const char* kind, trace::LinkEnd link_end, trace::Nanos time);
 
   Recording& recording_;
   trace::TrackId track_;
-  uint64_t handle_;
   uint32_t tid_;
-  uint32_t serial_;
-  bool has_ended_ = false;
+  uint64_t handle_ = 0;
+  uint32_t serial_ = 0;
+  std::optional<trace::Nanos> end_;
   bool has_given_name_ = false;
   bool name_was_read_ = false;
 };
@@ -48,6 +49,12 @@ class Threads {
 
   // A second ring of the same thread gets the same Thread.
   std::shared_ptr<Thread> start(const wire::ThreadNews& news);
+
+  // For a vendor's record, which comes late and names its thread by the tid. That may be one we never saw
+  // start.
+  trace::TrackId track_of(uint32_t tid);
+  // Such records are still to come from this time on.
+  void keep_those_ended_after(trace::Nanos time) { kept_after_ = time; }
 
   // The thread may be on a ring that has not been drained yet, so the name waits for apply_names().
   void rename(const wire::ThreadNews& news, std::string name);
@@ -76,6 +83,9 @@ class Threads {
   trace::TrackId process_;
   std::map<uint32_t, std::shared_ptr<Thread>> by_serial_;
   std::vector<Rename> renames_;
+  // The latest with each tid. One with the serial 0 is known only from a vendor's records.
+  std::unordered_map<uint32_t, std::shared_ptr<Thread>> by_tid_;
+  trace::Nanos kept_after_ = trace::time_limit;
 };
 
 // A name in a fixed array, which need not end in a NUL.

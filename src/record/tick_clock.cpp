@@ -7,8 +7,9 @@
 namespace timeloom::record {
 namespace {
 
-// Several times the error of one reading, so that noise does not bend the line.
-constexpr trace::Nanos tolerance = 250;
+// Well over the error of one reading, so that noise does not bend the line. But CUPTI reads CLOCK_MONOTONIC
+// itself, and a call that it times must stay inside the range around it.
+constexpr trace::Nanos tolerance = 80;
 constexpr trace::Nanos calibration = 300'000;
 
 }  // namespace

@@ -76,7 +76,12 @@ class TickClock {
   trace::Nanos now() const { return static_cast<int64_t>(wire::monotonic_ns()) - origin_; }
 
   // Call it after seeing ticks and before converting them.
-  void sync() { line_.add(read()); }
+  void sync() {
+    const ClockReading reading = read();
+    line_.add(reading);
+    last_sync_ = reading.nanos;
+  }
+  trace::Nanos last_sync() const { return last_sync_; }
 
   trace::Nanos to_nanos(wire::Ticks ticks) const { return line_.to_nanos(static_cast<uint64_t>(ticks)); }
   TickLine::Stretch current() const { return line_.current(); }
@@ -90,6 +95,7 @@ class TickClock {
   bool use_cycles_;
   int64_t origin_;
   TickLine line_;
+  trace::Nanos last_sync_ = 0;
 };
 
 }  // namespace timeloom::record

@@ -1,7 +1,8 @@
 timeloom_library(report
-  SOURCES destination.cpp distributions.cpp formats.cpp gpu_work.cpp query.cpp range_sweep.cpp registry.cpp
-          selection.cpp stats.cpp summary.cpp table.cpp
-          tables/calls.cpp tables/diagnostics.cpp tables/events.cpp tables/gpu_summaries.cpp tables/gpu_time.cpp
-          tables/gpu_trace.cpp tables/kernel_launches.cpp tables/range_projections.cpp tables/ranges.cpp
+  SOURCES collective_groups.cpp destination.cpp distributions.cpp formats.cpp gpu_work.cpp query.cpp
+          range_sweep.cpp registry.cpp selection.cpp stats.cpp summary.cpp table.cpp
+          tables/allocations.cpp tables/calls.cpp tables/collectives.cpp tables/counters.cpp tables/diagnostics.cpp
+          tables/events.cpp tables/gpu_summaries.cpp tables/gpu_time.cpp tables/gpu_trace.cpp
+          tables/kernel_launches.cpp tables/metrics.cpp tables/range_projections.cpp tables/ranges.cpp
           tables/tracks.cpp tables/unified_memory.cpp
   USES timeloom_trace)

@@ -20,9 +20,8 @@ void GpuWork::read(trace::Batch& batch, Query::Rows rows, const VisitWork& visit
   const bool is_kernel = type.has(trace::role::kernel);
   const bool is_collective = type.has(trace::role::collective);
   const Field correlation = batch.field(type.link_column(trace::link_kind::launch, LinkEnd::effect));
-  const Field other_name = query_.has_argument("base")      ? batch.field("base_name")
-                           : query_.has_argument("mangled") ? batch.field("mangled_name")
-                                                            : Field();
+  const Field other_name = query_.kernel_names(batch);
+  const Field capture_ranges = batch.field("capture_ranges");
   const std::array grid = {batch.field("grid_x"), batch.field("grid_y"), batch.field("grid_z")};
   const std::array block = {batch.field("block_x"), batch.field("block_y"), batch.field("block_z")};
   const Field registers = batch.field("registers"), static_shared = batch.field("static_shared"),
@@ -51,7 +50,7 @@ void GpuWork::read(trace::Batch& batch, Query::Rows rows, const VisitWork& visit
       name = label;
     }
     visit({event.start, event.end, correlation[row], bytes[row], event.track, name, known->second, is_kernel,
-           is_collective},
+           is_collective, trace::StackId{static_cast<uint32_t>(capture_ranges[row])}},
           {});
   }
 }

@@ -31,6 +31,8 @@ struct Work {
   uint32_t configuration = 0;
   bool is_kernel = false;
   bool is_collective = false;
+  // For work that a graph replays: a frame for each range around its capture.
+  trace::StackId capture_ranges = trace::StackId::none;
 
   trace::Nanos duration() const { return end - start; }
 };

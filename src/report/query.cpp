@@ -13,6 +13,11 @@ std::string_view Query::argument(std::string_view name) const {
   return found != arguments_.end() ? found->second : std::string_view();
 }
 
+trace::Field Query::kernel_names(trace::Batch& batch) const {
+  if (has_argument("base")) return batch.field("base_name");
+  return has_argument("mangled") ? batch.field("mangled_name") : trace::Field();
+}
+
 void Query::scan_finished(const trace::TypeFilter& filter, const Visit& visit) {
   scan_rows(filter, true, visit);
 }

@@ -44,6 +44,9 @@ class Query {
 
   std::string_view text(trace::StringId id) { return run_.names()[id]; }
 
+  // The form of kernels' names that the arguments ask for. It is 0 throughout for the events' own.
+  trace::Field kernel_names(trace::Batch& batch) const;
+
   bool folds_names() const { return settings_.fold_names; }
   // The name to group by: with --fold-names, one for all that differ only in their numbers.
   trace::StringId fold(trace::StringId name) { return settings_.fold_names ? fold_numbers(name) : name; }

@@ -56,6 +56,7 @@ class RangeSweep::Walk {
   }
 
   void finish() {
+    close_replayed();
     for (auto& [thread, ranges] : open_) close_before(ranges, INT64_MAX);
     open_.clear();
     waiting_.clear();
@@ -111,8 +112,51 @@ class RangeSweep::Walk {
                       [](const Open* open) { return open->range.id; });
   }
 
+  void close_replayed() {
+    for (const auto& [frame, open] : replayed_) {
+      if (on_close_) on_close_(open.range);
+    }
+    replayed_.clear();
+  }
+
+  void collect_replayed(trace::StackId innermost, const Call& call) {
+    trace::Run& run = sweep_.query_.run();
+    std::vector<trace::StackId> frames;
+    for (trace::StackId id = innermost; id != trace::StackId::none; id = run.names()[id].caller) {
+      frames.insert(frames.begin(), id);
+    }
+    const size_t around_launch = holders_.size();
+    for (const trace::StackId id : frames) {
+      const trace::Frame& frame = run.names()[id];
+      // A range such as "main" may be around both the capture and the launch.
+      const bool is_held =
+          std::ranges::any_of(std::span(holders_).first(around_launch), [&](const Open* open) {
+            return open->range.event.name == frame.function &&
+                   run.type(open->range.type).attributes.get("domain") == run.names()[frame.module];
+          });
+      if (is_held) continue;
+      const auto [found, is_new] = replayed_.try_emplace(id);
+      RangeInstance& range = found->second.range;
+      if (is_new) {
+        range = {{call.thread, call.start, call.end, frame.function},
+                 sweep_.capture_types_.at(id),
+                 true,
+                 ++last_id_};
+      }
+      if (is_new && !holders_.empty() && holders_.back()->range.is_push_pop) {
+        RangeInstance& parent = holders_.back()->range;
+        range.parent = parent.id;
+        range.level = parent.level + 1;
+        ++parent.children;
+      }
+      holders_.push_back(&found->second);
+    }
+  }
+
   void attribute(const Item& item) {
     const Call& call = item.span;
+    if (const std::pair launch(call.thread, call.start); std::exchange(launch_, launch) != launch)
+      close_replayed();
     holders_.clear();
     std::erase_if(waiting_, [&](const auto& entry) { return entry.second.first.end < call.start; });
     for (const auto& [thread, wait] : waiting_) {
@@ -128,6 +172,8 @@ class RangeSweep::Walk {
       holders_.clear();
     }
     if (call) collect(call.thread, call);
+    if (call && item.work.capture_ranges != trace::StackId::none)
+      collect_replayed(item.work.capture_ranges, call);
     for (Open* open : holders_) {
       ++open->range.operations;
       open->range.projected.include({item.work.start, item.work.end});
@@ -145,17 +191,30 @@ class RangeSweep::Walk {
   std::map<TrackId, Stacks> open_;
   std::map<TrackId, std::pair<Interval, bool>> waiting_;
   std::vector<Open*> holders_;
+  // The ranges of the capture, for the launch that is being visited.
+  std::pair<TrackId, Nanos> launch_;
+  std::map<trace::StackId, Open> replayed_;
 };
 
 RangeSweep::RangeSweep(Query& query, GpuWork* work) : query_(query) {
   if (work != nullptr) {
     work->each_with_launch([this](const Work& piece, const Call& call) {
       items_.add({query_.run().process_of(piece.queue), Item::launch, 0, 0, {}, call, piece});
+      declare_capture_ranges(piece.capture_ranges);
     });
     if (items_.size() == 0) return;
   }
   add_ranges(work != nullptr && query.has_argument("nvtx-name"));
   if (work != nullptr) add_waits();
+}
+
+void RangeSweep::declare_capture_ranges(trace::StackId ranges) {
+  trace::Run& run = query_.run();
+  for (; ranges != trace::StackId::none && !capture_types_.contains(ranges);
+       ranges = run.names()[ranges].caller) {
+    const std::string domain(run.names()[run.names()[ranges].module]);
+    capture_types_[ranges] = run.declare(trace::plain_range_type({"nvtx", domain}));
+  }
 }
 
 // A name from a range does not depend on whether the selection holds that range.

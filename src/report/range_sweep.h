@@ -2,6 +2,7 @@
 //
 // Work belongs to every range that holds its launch call on that thread. With the argument `process`, a range
 // also gets what other threads launched while its own waited for them, as in PyTorch's backward().
+// Work that a graph replays also belongs to the ranges of its capture, which get an instance for each launch.
 #pragma once
 
 #include <set>
@@ -61,10 +62,12 @@ class RangeSweep {
 
   void add_ranges(bool outside_selection_too);
   void add_waits();
+  void declare_capture_ranges(trace::StackId ranges);
 
   Query& query_;
   Sorter<Item> items_;
   std::set<trace::TrackId> threads_with_ranges_;
+  std::unordered_map<trace::StackId, trace::TypeId> capture_types_;
   uint64_t left_out_ = 0;
   trace::Nanos left_out_time_ = 0;
 };

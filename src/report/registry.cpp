@@ -15,12 +15,13 @@ using trace::Type;
 using trace::with_role;
 namespace role = trace::role;
 
-constexpr const char* need_export =
-    "This version does not record GPU work: give it a SQLite export of Nsight Systems that traced CUDA.";
+constexpr const char* need_gpu =
+    "They take --trace=cuda, and a program that uses a GPU. `timeloom status` says whether that can be "
+    "traced.";
 constexpr const char* need_ranges = "They come from NVTX, with --trace=nvtx, and from annotate.h.";
 
 Subject on_gpu(trace::TypeFilter reads, const char* noun) {
-  return {std::move(reads), noun, need_export, {"cuda"}};
+  return {std::move(reads), noun, need_gpu, {"cuda"}};
 }
 
 Subject cuda(Subject subject) {
@@ -65,9 +66,23 @@ std::vector<Report> make_reports() {
                             "OS runtime calls",
                             "They take --trace=osrt, and calls that last as long as --osrt-threshold.",
                             {"osrt"}};
+  const Subject collectives = {with_role(role::call, "nccl"),
+                               "calls of NCCL with their kernels",
+                               "They take --trace=cuda, and an NCCL whose NVTX ranges are not switched off.",
+                               {"cuda", "nccl"}};
+  const Subject allocations = {
+      with_role(role::allocation), "allocations", "They take --cuda-memory-usage=true.", {"cuda"}};
+  const Subject counters = {
+      with_role(role::counters), "counters of kernels", "They take --gpu-counters.", {"cuda", "counters"}};
+  const Subject metrics = {
+      [](const Type& type) { return type.shape == trace::Shape::counter; },
+      "metrics",
+      "They come from the GPUs that a program uses, and from the counters of annotate.h.",
+      {"metrics", "counters"}};
   const Subject push_pop = ranges(trace::range_style::push_pop, "push/pop ranges");
   const auto anything = [](const char* noun) {
-    return Subject{[](const Type&) { return true; }, noun, "", {"nvtx", "osrt", "cuda"}};
+    return Subject{
+        [](const Type&) { return true; }, noun, "", {"nvtx", "osrt", "cuda", "nccl", "metrics", "counters"}};
   };
   const std::vector<std::string> names = {"base", "mangled", "nvtx-name", "process"};
 
@@ -152,9 +167,20 @@ std::vector<Report> make_reports() {
       {"gpumemsum", nullptr, "GPU MemOps Summary (with Throughput)", memory_throughput_summary, memory},
       {"gpu_trace", nullptr, "GPU Trace", gpu_trace, work, names},
       {"gpu_time_sum", nullptr, "GPU Time Summary", gpu_time_summary, work, {}, true},
+      {"gpu_alloc_sum", nullptr, "GPU Allocation Summary", allocation_summary, allocations, {}, true},
+      {"nccl_sum", nullptr, "NCCL Summary", collective_summary, collectives, {"size"}, true},
+      {"counter_sum",
+       nullptr,
+       "Hardware Counter Summary",
+       counter_summary,
+       counters,
+       {"base", "mangled"},
+       true},
+      {"metric_sum", nullptr, "Metric Summary", metric_summary, metrics, {}, true},
       {"event_trace", nullptr, "All Events, with their Fields", event_trace, anything("events"), {"source="}},
       {"process_list", nullptr, "Processes", process_list, anything("processes")},
       {"thread_list", nullptr, "Threads", thread_list, anything("threads")},
+      {"stream_list", nullptr, "GPU Streams", stream_list, on_gpu(trace::is_device_work, "GPU streams")},
       {"diagnostics", nullptr, "Losses, Warnings and Unfinished Spans", diagnostics,
        anything("losses, warnings or unfinished spans")},
   };
@@ -232,6 +258,7 @@ std::string describe_reports(std::string_view name) {
       {"mangled", "kernel names as the linker has them"},
       {"nvtx-name", "puts the innermost range around its launch before each kernel's name"},
       {"process", "a range also gets what other threads launched while its thread waited for them"},
+      {"size", "a row for each size of message"},
       {"rows=", "how many addresses to list (10)"},
       {"source=", "only the events of one source, such as nvtx or osrt"}};
   if (!report.arguments.empty()) out += "\nArguments\n";

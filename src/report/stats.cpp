@@ -155,7 +155,7 @@ class Printing {
       const bool matters = found.affects == trace::all_sources || sources_.contains(found.affects) ||
                            (printed_ == 0 && !found.affects.empty());
       if (!matters || (++said > most && !found.name.starts_with("file_"))) continue;
-      found.is_warning ? console::warning(found.text()) : console::notice(found.text());
+      say(found);
     }
     if (said > most) console::warning("there is more. `-r diagnostics` lists all of it.");
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/console.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "trace/run.h"
@@ -30,6 +31,10 @@ void write_diagnostic(Writer& writer, const Diagnostic& diagnostic) {
   writer.add(writer.declare(type), {diagnostic.track, time.start, time.end, writer.intern(diagnostic.name)},
              {diagnostic.count, number(writer.intern(diagnostic.is_warning ? "warning" : "note")),
               number(writer.intern(diagnostic.affects)), number(writer.intern(diagnostic.message))});
+}
+
+void say(const Diagnostic& diagnostic) {
+  diagnostic.is_warning ? console::warning(diagnostic.text()) : console::notice(diagnostic.text());
 }
 
 void merge_diagnostic(std::vector<Diagnostic>& all, const Diagnostic& next) {

@@ -31,6 +31,9 @@ struct Diagnostic {
 
 void write_diagnostic(Writer& writer, const Diagnostic& diagnostic);
 
+// On the terminal, as a warning or a notice.
+void say(const Diagnostic& diagnostic);
+
 // Adds `next` to the entry with the same name and message, or appends it.
 void merge_diagnostic(std::vector<Diagnostic>& all, const Diagnostic& next);
 

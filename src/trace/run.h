@@ -22,6 +22,8 @@ class Run {
 
   const std::deque<Type>& types() const { return catalog_->types; }
   const Type& type(TypeId id) const { return catalog_->types[number(id)]; }
+  // For events that a reader derives.
+  TypeId declare(Type type) { return catalog_->declare(std::move(type)); }
   uint64_t count(const TypeFilter& filter) const;
 
   // Indexed by id. The first is a blank.

@@ -1,9 +1,36 @@
 #include "trace/standard_types.h"
 
+#include <span>
+
 #include "base/text.h"
 
 namespace timeloom::trace {
 namespace {
+
+constexpr std::array copy_kinds = {"Unknown",
+                                   "Host-to-Device",
+                                   "Device-to-Host",
+                                   "Host-to-Array",
+                                   "Array-to-Host",
+                                   "Array-to-Array",
+                                   "Array-to-Device",
+                                   "Device-to-Array",
+                                   "Device-to-Device",
+                                   "Host-to-Host",
+                                   "Peer-to-Peer",
+                                   "Unified Host-to-Device",
+                                   "Unified Device-to-Host",
+                                   "Unified Device-to-Device"};
+constexpr std::array memory_kinds = {"Pageable", "Pinned",        "Device",        "Array",
+                                     "Managed",  "Device Static", "Managed Static"};
+constexpr std::array migration_causes = {"Unknown",  "User prefetch",  "Page fault", "Speculative prefetch",
+                                         "Eviction", "Access counters"};
+constexpr std::array sync_kinds = {"Unknown", "Event sync", "Stream wait sync", "Stream sync",
+                                   "Context sync"};
+
+const char* name_in(std::span<const char* const> names, uint64_t number) {
+  return number < names.size() ? names[number] : "Unknown";
+}
 
 Column string_column(std::string name) { return {std::move(name), ColumnKind::string}; }
 Column size_column(std::string name) { return {std::move(name), ColumnKind::natural, "B"}; }
@@ -69,12 +96,15 @@ Type overhead_type(std::string source) {
   return {std::move(source), "overhead", Shape::span, {role::overhead}};
 }
 
-Type api_call_type(std::string source, std::string name) {
-  return {std::move(source),
-          std::move(name),
-          Shape::span,
-          {role::call},
-          {link_column("correlation", link_kind::launch, LinkEnd::cause), {"result", ColumnKind::integer}}};
+Type api_call_type(std::string source, bool is_of_driver, bool waits) {
+  Type type = {
+      std::move(source),
+      is_of_driver ? "driver call" : "runtime call",
+      Shape::span,
+      {role::call},
+      {link_column("correlation", link_kind::launch, LinkEnd::cause), {"result", ColumnKind::integer}}};
+  if (waits) type.roles.emplace_back(role::wait);
+  return type;
 }
 
 Type kernel_type(std::string source, bool is_collective) {
@@ -148,6 +178,51 @@ Type page_fault_type(std::string source, bool on_device) {
           on_device ? Shape::span : Shape::instant,
           {role::page_fault},
           {{"address"}, {"faults"}}};
+}
+
+Type allocation_type(std::string source) {
+  return {std::move(source),
+          "allocation",
+          Shape::instant,
+          {role::allocation},
+          {launched_by(), {"address"}, size_column("bytes"), string_column("memory"), {"pool"}}};
+}
+
+Type memory_pool_type(std::string source) {
+  return {std::move(source),
+          "memory pool",
+          Shape::instant,
+          {},
+          {launched_by(), {"pool"}, size_column("bytes"), size_column("used_bytes")}};
+}
+
+Type counters_type(std::string source, const std::vector<Column>& counters) {
+  Type type = {std::move(source),
+               "kernel counters",
+               Shape::instant,
+               {role::counters},
+               {launched_by(), string_column("base_name"), string_column("mangled_name")}};
+  type.columns.insert(type.columns.end(), counters.begin(), counters.end());
+  return type;
+}
+
+Type metric_type(std::string source, std::string unit) {
+  return {std::move(source), "metric", Shape::counter, {}, {{"value", ColumnKind::real, std::move(unit)}}};
+}
+
+Type with_capture_ranges(Type type) {
+  type.columns.push_back({"capture_ranges", ColumnKind::stack});
+  return type;
+}
+
+const char* copy_kind(uint64_t kind) { return name_in(copy_kinds, kind); }
+const char* memory_kind(uint64_t kind) { return name_in(memory_kinds, kind); }
+const char* migration_cause(uint64_t cause) { return name_in(migration_causes, cause); }
+const char* synchronization_kind(uint64_t kind) { return name_in(sync_kinds, kind); }
+
+const char* stream_kind(uint64_t kind) {
+  constexpr std::array<const char*, 4> kinds = {nullptr, "blocking", "non-blocking", "null"};
+  return kind < kinds.size() ? kinds[kind] : nullptr;
 }
 
 bool is_launch_call(const Type& type) {

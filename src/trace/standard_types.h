@@ -66,7 +66,7 @@ bool waits_for_thread(const Type& type);
 Type overhead_type(std::string source);
 
 // Device work. `source` names the API, such as "cuda".
-Type api_call_type(std::string source, std::string name);
+Type api_call_type(std::string source, bool is_of_driver, bool waits);
 Type kernel_type(std::string source, bool is_collective);
 Type copy_type(std::string source);
 Type fill_type(std::string source);
@@ -74,6 +74,27 @@ Type graph_type(std::string source);
 Type synchronization_type(std::string source);
 Type event_record_type(std::string source);
 Type page_fault_type(std::string source, bool on_device);
+
+Type allocation_type(std::string source);
+Type memory_pool_type(std::string source);
+// The hardware counters of one kernel. A type's attribute with a counter's name is "mean" if that is no sum.
+Type counters_type(std::string source, const std::vector<Column>& counters);
+// A value over time.
+Type metric_type(std::string source, std::string unit);
+
+// For work that a graph replays: a last column with the ranges that were open when it was captured.
+Type with_capture_ranges(Type type);
+
+inline constexpr const char* allocation_name = "Allocation";
+inline constexpr const char* release_name = "Release";
+
+// The names for the numbers of Nsight Systems, which are CUPTI's but for memory, where they start one lower.
+const char* copy_kind(uint64_t kind);
+const char* memory_kind(uint64_t kind);
+const char* migration_cause(uint64_t cause);
+const char* synchronization_kind(uint64_t kind);
+// Null if it is not known.
+const char* stream_kind(uint64_t kind);
 
 bool is_launch_call(const Type& type);
 // A kernel, a copy or a fill.

@@ -23,6 +23,17 @@ std::string read_signature(const Fd& fd) {
 
 }  // namespace
 
+TypeId Catalog::declare(Type type) {
+  std::string key;
+  put_type(key, TypeId{}, type);
+  const auto [found, added] = type_ids.try_emplace(key, TypeId{static_cast<uint32_t>(types.size())});
+  if (added) {
+    types.push_back(std::move(type));
+    event_counts.push_back(0);
+  }
+  return found->second;
+}
+
 bool is_tloom(const Fd& fd) {
   const std::string signature = read_signature(fd);
   if (!signature.empty() && file_magic.starts_with(signature.substr(0, file_magic.size()))) return true;
@@ -127,15 +138,7 @@ void TraceFile::load_definitions(std::string_view payload) {
   for (auto& [id, type] : definitions.types) {
     if (context_.types.contains(id)) continue;
     unknown_ += type.roles.size() - static_cast<size_t>(std::ranges::count_if(type.roles, role::is_known));
-    std::string key;
-    put_type(key, TypeId{}, type);
-    const auto [found, added] =
-        catalog_.type_ids.try_emplace(key, TypeId{static_cast<uint32_t>(catalog_.types.size())});
-    if (added) {
-      catalog_.types.push_back(std::move(type));
-      catalog_.event_counts.push_back(0);
-    }
-    context_.types[id] = found->second;
+    context_.types[id] = catalog_.declare(std::move(type));
   }
   for (auto& [id, track] : definitions.tracks) {
     if (id == TrackId::none) continue;

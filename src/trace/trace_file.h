@@ -19,6 +19,9 @@ struct Catalog {
   std::vector<uint64_t> event_counts;
   std::vector<Track> tracks = std::vector<Track>(1);
   std::unordered_map<std::string, TypeId> type_ids;
+
+  // An equal type gets the same id.
+  TypeId declare(Type type);
 };
 
 struct Damage {

@@ -30,6 +30,8 @@ enum class Kind : uint8_t {
   call,
   // The head, then `count` bytes that belong to the next Annotation. `aux` is 1 on the first piece.
   text,
+  // The head, then `count` words: a record of wire/gpu.h. The head has a name if text came before it.
+  gpu,
 };
 
 // Where a Name lies in its process's shared memory, in words. 0 is none.
@@ -120,6 +122,10 @@ enum class CallType : uint8_t {
   os_thread_create,
   os_thread_join,
   os_exec,
+  cuda_runtime_call,
+  cuda_runtime_wait,
+  cuda_driver_call,
+  cuda_driver_wait,
   count,
 };
 
@@ -139,7 +145,8 @@ static_assert(words_of<PlainSpan> == 3 && words_of<Annotation> == 6 && words_of<
 
 // 0 if the head is not one that a probe writes, and for padding, whose size depends on its place.
 constexpr size_t record_words(Head head) {
-  if (head.kind() == Kind::padding || head.kind() > Kind::text) return 0;
+  if (head.kind() == Kind::padding || head.kind() > Kind::gpu) return 0;
+  if (head.kind() == Kind::gpu) return 1 + head.count();
   if (head.kind() == Kind::text) return 1 + (head.count() + 7) / 8;
   return head.kind() <= Kind::stall ? words_of<PlainSpan> : words_of<Annotation>;
 }

@@ -19,6 +19,9 @@ inline constexpr const char* preload_variable = "TIMELOOM_PROBE_PRELOAD";
 inline constexpr const char* trigger_variable = "TIMELOOM_PROBE_TRIGGER";
 inline constexpr const char* trigger_domain_variable = "TIMELOOM_PROBE_TRIGGER_DOMAIN";
 inline constexpr const char* nvtx_variable = "NVTX_INJECTION64_PATH";
+inline constexpr const char* cuda_variable = "CUDA_INJECTION64_PATH";
+// The names of --gpu-counters, with commas between.
+inline constexpr const char* counters_variable = "TIMELOOM_PROBE_COUNTERS";
 // AddressSanitizer refuses to start behind a preloaded library unless it is told not to check.
 inline constexpr const char* asan_variable = "ASAN_OPTIONS";
 inline constexpr const char* asan_option = "verify_asan_link_order=0";
@@ -31,7 +34,19 @@ struct Settings {
     drop_when_full = 2,
     trace_osrt = 4,
     trace_annotations = 8,
-    trace_nvtx = 16
+    trace_nvtx = 1 << 4,
+    trace_cublas = 1 << 5,
+    trace_cudnn = 1 << 6,
+    trace_cuda = 1 << 7,
+    cuda_capture = 1 << 8,
+    cuda_graph_nodes = 1 << 9,
+    cuda_memory = 1 << 10,
+    cuda_host_faults = 1 << 11,
+    cuda_device_faults = 1 << 12,
+    cuda_all_calls = 1 << 13,
+    cuda_no_events = 1 << 14,
+    cuda_all_events = 1 << 15,
+    cuda_counters = 1 << 16,
   };
 
   uint64_t socket_id = 0;
@@ -40,6 +55,7 @@ struct Settings {
   uint64_t osrt_threshold = 0;  // in ticks
   uint32_t ring_words = 0;
   uint32_t flags = 0;
+  uint64_t gpu_flush_ms = 0;
 };
 
 inline constexpr const char* hex_digits = "0123456789abcdef";

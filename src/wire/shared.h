@@ -66,6 +66,15 @@ enum class Loss : uint8_t {
   unreachable,
   fork,
   nvtx_displaced,
+  cuda_displaced,
+  cuda_probe_missing,
+  cuda_fork,
+  gpu_vendor_dropped,
+  gpu_buffer_discarded,
+  gpu_buffer_cut,
+  gpu_unknown_kind,
+  gpu_not_counted,
+  library_not_hooked,
   count,
 };
 
@@ -97,6 +106,9 @@ struct CategoryName {
 
 inline constexpr uint32_t default_domain = 0;
 inline constexpr uint32_t annotate_domain = 1;
+// The ranges of these domains are sources of their own.
+inline constexpr const char* cublas_domain = "cuBLAS";
+inline constexpr const char* cudnn_domain = "cuDNN";
 inline constexpr uint32_t max_domains = Head::max_aux + 1;
 
 // Names follow this in the file. They are never dropped, and a forked child starts with a copy.
@@ -104,6 +116,9 @@ struct ProcessMemory {
   // The recorder counts this up while it runs, and sets `closed` when it wants no more.
   std::atomic<uint64_t> heartbeat;
   std::atomic<uint32_t> closed;
+  // A futex, which counts the requests for a GPU probe's records in all but its lowest bit.
+  std::atomic<uint32_t> flush_request;
+  static constexpr uint32_t last_flush = 1;
 
   alignas(64) std::atomic<Ticks> exit_time;
   std::atomic<int32_t> exit_code;
@@ -113,5 +128,11 @@ struct ProcessMemory {
   alignas(64) std::atomic<NameId> newest_category;
   std::array<std::atomic<NameId>, max_domains> domains;
 };
+
+// Returns the least value that answers it. The caller then wakes the futex.
+inline uint32_t request_flush(std::atomic<uint32_t>& requests, bool is_last) {
+  if (is_last) requests.fetch_or(ProcessMemory::last_flush);
+  return requests.fetch_add(2) + 2;
+}
 
 }  // namespace timeloom::wire

@@ -1,6 +1,10 @@
+from pathlib import Path
+
 import pytest
 
-pytest.register_assert_rewrite("support", "exports")
+pytest.register_assert_rewrite("support", "exports", "gpu")
+
+import gpu  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -11,3 +15,15 @@ def in_empty_folder(tmp_path, monkeypatch):
     # Unlike any exit code of the program's own.
     monkeypatch.setenv("ASAN_OPTIONS", "exitcode=88")
     monkeypatch.setenv("UBSAN_OPTIONS", "exitcode=88")
+
+
+@pytest.fixture
+def on_stand_ins(in_empty_folder, monkeypatch):
+    """Any breach of CUPTI's contract fails the test."""
+    for name in ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV", "STAND_IN"]:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{gpu.stand_in('cuda')}:{gpu.stand_in('nvidia-ml')}")
+    monkeypatch.setenv("TIMELOOM_CUPTI", str(gpu.stand_in("cupti")))
+    monkeypatch.setenv("STAND_IN_CUPTI", str(gpu.real_cupti("13.1")))
+    yield
+    assert not Path("breaches").exists(), Path("breaches").read_text()

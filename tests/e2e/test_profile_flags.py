@@ -112,7 +112,7 @@ def test_flags_of_nsys_get_one_warning_each_and_the_run_goes_on():
         "-x",
         "true",
         "-t",
-        "nvtx,openacc,cuda",
+        "nvtx,openacc,vulkan",
         "--trace-fork-before-exec=true",
     ]
     warnings = [
@@ -120,7 +120,7 @@ def test_flags_of_nsys_get_one_warning_each_and_the_run_goes_on():
         for line in profile(*flags, program("ending"), "return", 1).stderr.splitlines()
         if "warning" in line
     ]
-    assert [sum(word in line for line in warnings) for word in ("gpuctxsw", "openacc", "cuda")] == [1, 1, 1]
+    assert [sum(word in line for line in warnings) for word in ("gpuctxsw", "openacc", "vulkan")] == [1, 1, 1]
     assert len(warnings) == 3
     assert range_counts()[":step"] == 1
     assert diagnostics() == {"source_unavailable": 1}
@@ -148,7 +148,13 @@ def test_a_missing_probe_leaves_the_other_sources():
 
 def test_environment_and_output_flags():
     seen = profile("-n", "false", "-e", "A=1,DEVICES=0,1", "--env-var=B=x\\,y=z", "env").stdout.splitlines()
-    ours = ("TIMELOOM_PROBE", "LD_PRELOAD=", "NVTX_INJECTION64_PATH=", "ASAN_OPTIONS=")
+    ours = (
+        "TIMELOOM_PROBE",
+        "LD_PRELOAD=",
+        "NVTX_INJECTION64_PATH=",
+        "CUDA_INJECTION64_PATH=",
+        "ASAN_OPTIONS=",
+    )
     assert [line for line in seen if not line.startswith(ours)] == ["A=1", "DEVICES=0,1", "B=x,y=z"]
     assert profile("-w", "false", "echo", "hidden").stdout == ""
 

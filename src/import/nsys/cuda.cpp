@@ -17,28 +17,7 @@ constexpr const char* cuda = "cuda";
 constexpr const char* calls_table = "CUPTI_ACTIVITY_KIND_RUNTIME";
 constexpr const char* kernels_table = "CUPTI_ACTIVITY_KIND_KERNEL";
 
-// Old exports have no ENUM_ tables, and the numbers have never changed.
-constexpr std::array copy_kinds = {"Unknown",
-                                   "Host-to-Device",
-                                   "Device-to-Host",
-                                   "Host-to-Array",
-                                   "Array-to-Host",
-                                   "Array-to-Array",
-                                   "Array-to-Device",
-                                   "Device-to-Array",
-                                   "Device-to-Device",
-                                   "Host-to-Host",
-                                   "Peer-to-Peer",
-                                   "Unified Host-to-Device",
-                                   "Unified Device-to-Host",
-                                   "Unified Device-to-Device"};
 constexpr uint64_t first_unified_kind = 11;
-constexpr std::array memory_kinds = {"Pageable", "Pinned",        "Device",        "Array",
-                                     "Managed",  "Device Static", "Managed Static"};
-constexpr std::array migration_causes = {"Unknown",  "User prefetch",  "Page fault", "Speculative prefetch",
-                                         "Eviction", "Access counters"};
-constexpr std::array sync_kinds = {"Unknown", "Event sync", "Stream wait sync", "Stream sync",
-                                   "Context sync"};
 
 // Counts the work whose launch call is not in the export.
 class LaunchCheck {
@@ -93,9 +72,9 @@ class QueueTable : public EventTable {
   uint64_t correlation() const { return row().natural(correlation_); }
   uint64_t operator[](Cell column) const { return row().natural(column); }
 
-  trace::StringId label(Cell column, std::span<const char* const> labels) {
-    if (row().is_null(column)) return trace::StringId::empty;
-    return writer_.intern((*this)[column] < labels.size() ? labels[(*this)[column]] : "Unknown");
+  // Old exports have no ENUM_ tables, and the numbers have never changed.
+  trace::StringId label(Cell column, const char* (*name_of)(uint64_t)) {
+    return row().is_null(column) ? trace::StringId::empty : writer_.intern(name_of((*this)[column]));
   }
 
  private:
@@ -112,9 +91,7 @@ void read_calls(Export& from, LaunchCheck& check) {
   std::map<std::pair<bool, bool>, trace::TypeId> types;
   for (const bool is_driver : {false, true}) {
     for (const bool waits : {false, true}) {
-      trace::Type type = trace::api_call_type(cuda, is_driver ? "driver call" : "runtime call");
-      if (waits) type.roles.emplace_back(trace::role::wait);
-      types[{is_driver, waits}] = writer.declare(type);
+      types[{is_driver, waits}] = writer.declare(trace::api_call_type(cuda, is_driver, waits));
     }
   }
   bool has_launches = false;
@@ -174,10 +151,10 @@ void read_copies(Export& from, Queues& queues, LaunchCheck& check) {
   while (table.next()) {
     // The driver migrates unified memory by itself.
     if (table[kind] < first_unified_kind) table.expect_launch(check);
-    from.writer().add(type, table.on_queue(table.label(kind, copy_kinds)),
-                      {table.correlation(), table[bytes], number(table.label(source, memory_kinds)),
-                       number(table.label(destination, memory_kinds)), table[address],
-                       number(table.label(cause, migration_causes)), table[graph_node]});
+    from.writer().add(type, table.on_queue(table.label(kind, trace::copy_kind)),
+                      {table.correlation(), table[bytes], number(table.label(source, trace::memory_kind)),
+                       number(table.label(destination, trace::memory_kind)), table[address],
+                       number(table.label(cause, trace::migration_cause)), table[graph_node]});
   }
 }
 
@@ -189,7 +166,7 @@ void read_fills(Export& from, Queues& queues, LaunchCheck& check) {
   while (table.next()) {
     table.expect_launch(check);
     from.writer().add(type, table.on_queue(from.writer().intern("memset")),
-                      {table.correlation(), table[bytes], number(table.label(memory, memory_kinds)),
+                      {table.correlation(), table[bytes], number(table.label(memory, trace::memory_kind)),
                        table[value], table[graph_node]});
   }
 }
@@ -215,7 +192,8 @@ void read_synchronization(Export& from, Queues& queues) {
     const auto id = [&table](Cell column) { return table[column] == invalid_id ? 0 : table[column]; };
     while (table.next()) {
       writer.add(type,
-                 table.on_queue(is_wait ? table.label(kind, sync_kinds) : writer.intern("Event record")),
+                 table.on_queue(is_wait ? table.label(kind, trace::synchronization_kind)
+                                        : writer.intern("Event record")),
                  {table.correlation(), id(event), id(use)});
     }
   }

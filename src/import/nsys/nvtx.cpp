@@ -3,6 +3,7 @@
 
 #include "base/format.h"
 #include "import/nsys/export.h"
+#include "trace/collective_calls.h"
 #include "trace/standard_types.h"
 
 namespace timeloom::import::nsys {
@@ -130,15 +131,27 @@ class NvtxReader {
       values.payload = payload_kind == trace::PayloadKind::real ? std::bit_cast<uint64_t>(row.real(cell))
                                                                 : row.natural(cell);
     }
-    values.fields =
-        number(writer.intern(row.is_null(json_id_) ? row.text(json_) : from_.text_of(row, json_id_)));
+    const std::string_view fields = row.is_null(json_id_) ? row.text(json_) : from_.text_of(row, json_id_);
+    values.fields = number(writer.intern(fields));
     if (kind == start_end && table.has_end()) {
       values.last = number(row.is_null(end_thread_) ? event.track : from_.thread(row.natural(end_thread_)));
     }
     writer.add(type_of(kind, domain_key(row)), event, values.columns().data());
+    if (kind == push_pop) add_collective(row, event, fields);
+  }
+
+  // The export of a capture that started late has no names for domains.
+  void add_collective(const Rows& row, const trace::Event& event, std::string_view fields) {
+    const DomainKey key = domain_key(row);
+    const auto named = domains_.find(key);
+    if (key.second == 0 || (named != domains_.end() && named->second != trace::nccl_domain)) return;
+    trace::CollectiveCalls& calls = collectives_.try_emplace(key.first, from_.writer(), "nccl").first->second;
+    if (const auto call = calls.read(name_in(row), fields))
+      from_.writer().add(call->type, event, call->values.data());
   }
 
   Export& from_;
+  std::map<uint64_t, trace::CollectiveCalls> collectives_;
   Cell type_, text_, text_id_, thread_, end_thread_, domain_, category_, color_, json_, json_id_;
   std::vector<std::pair<Cell, trace::PayloadKind>> payloads_;
   std::map<DomainKey, std::string> domains_;

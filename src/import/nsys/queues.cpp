@@ -1,6 +1,7 @@
 #include "import/nsys/queues.h"
 
 #include "base/format.h"
+#include "trace/standard_types.h"
 
 namespace timeloom::import::nsys {
 
@@ -54,9 +55,8 @@ TrackId Queues::add_queue(const Key& key) {
     queue.name = text("Stream {}", stream);
     queue.attributes.set("stream", stream);
   }
-  constexpr std::array stream_kinds = {"", "blocking", "non-blocking", "null"};
-  if (const int64_t flag = stream_flags_[{pid, stream}]; flag >= 1 && flag <= 3) {
-    queue.attributes.set("stream_kind", stream_kinds[static_cast<size_t>(flag)]);
+  if (const char* kind = trace::stream_kind(static_cast<uint64_t>(stream_flags_[{pid, stream}]))) {
+    queue.attributes.set("stream_kind", kind);
   }
   return from_.writer().add_track(std::move(queue));
 }

@@ -6,18 +6,8 @@
 namespace timeloom::probe {
 namespace {
 
-wire::Head head_of(CallSite& site) {
-  wire::Head head{site.head.load(std::memory_order_acquire)};
-  if (head.bits != 0) [[likely]] {
-    return head;
-  }
-  // Not register_name(), which may allocate.
-  const wire::Name* name = is_recording() ? append_name(site.name, std::strlen(site.name)) : nullptr;
-  head = wire::Head::make(wire::Kind::call, static_cast<uint32_t>(site.type), 0,
-                          name != nullptr ? name->id : wire::NameId::none);
-  site.head.store(head.bits, std::memory_order_release);
-  return head;
-}
+// Stands for the frame of a call that its own library reports. No later call takes that one for abandoned.
+constexpr uintptr_t shown_call = UINTPTR_MAX;
 
 // A call that still runs has its frame above ours, unless we are on a signal stack.
 uint32_t count_live_calls(const wire::ThreadMemory& memory, uint32_t count, uintptr_t here) {
@@ -28,6 +18,15 @@ uint32_t count_live_calls(const wire::ThreadMemory& memory, uint32_t count, uint
 }
 
 }  // namespace
+
+wire::Head name_call(CallSite& site) {
+  // Not register_name(), which may allocate.
+  const wire::Name* name = is_recording() ? append_name(site.name, std::strlen(site.name)) : nullptr;
+  const wire::Head head = wire::Head::make(wire::Kind::call, static_cast<uint32_t>(site.type), 0,
+                                           name != nullptr ? name->id : wire::NameId::none);
+  site.head.store(head.bits, std::memory_order_release);
+  return head;
+}
 
 void abandon_calls(Lane& lane, uint32_t kept) {
   wire::ThreadMemory& memory = lane.memory();
@@ -45,6 +44,7 @@ void TimedCall::begin(CallSite& site, uint64_t first_value) {
     start_ = now();
     return;
   }
+  if (lane->is_helper) return;
   wire::ThreadMemory& memory = lane->memory();
   const auto here = reinterpret_cast<uintptr_t>(this);
   place_ = memory.call_count.load(std::memory_order_relaxed);
@@ -82,8 +82,36 @@ void TimedCall::end(const Values& values, uint64_t threshold) {
 void write_brief_call(CallSite& site, const TimedCall::Values& values) {
   const LaneInUse lane;
   if (!lane) return count_loss(wire::Loss::no_ring);
+  if (lane->is_helper) return;
   const wire::Ticks time = now();
   write_record(*lane, wire::Call{head_of(site), time, time, values});
+}
+
+bool show_call(CallSite& site, uint64_t id) {
+  const LaneInUse lane;
+  if (!lane) return false;
+  wire::ThreadMemory& memory = lane->memory();
+  const uint32_t place = memory.call_count.load(std::memory_order_relaxed);
+  if (place == wire::max_open_calls || (place > 0 && memory.calls[place - 1].stack_pointer == shown_call)) {
+    return false;
+  }
+  memory.calls[place] = {head_of(site), now(), id, shown_call};
+  memory.call_count.store(place + 1, std::memory_order_release);
+  return true;
+}
+
+bool hide_call(CallSite& site, uint64_t id) {
+  const LaneInUse lane;
+  if (!lane) return false;
+  wire::ThreadMemory& memory = lane->memory();
+  for (uint32_t place = memory.call_count.load(std::memory_order_relaxed); place-- > 0;) {
+    if (memory.calls[place].head.bits != head_of(site).bits || memory.calls[place].first_value != id)
+      continue;
+    abandon_calls(*lane, place + 1);
+    memory.call_count.store(place, std::memory_order_release);
+    return true;
+  }
+  return false;
 }
 
 }  // namespace timeloom::probe

@@ -13,6 +13,13 @@ struct CallSite {
   std::atomic<uint64_t> head = 0;
 };
 
+TIMELOOM_SHARED wire::Head name_call(CallSite& site);
+
+inline wire::Head head_of(CallSite& site) {
+  const wire::Head head{site.head.load(std::memory_order_acquire)};
+  return head.bits != 0 ? head : name_call(site);
+}
+
 // It has no destructor: cancellation and longjmp may leave the hook at any time. The next call, or the
 // thread's exit, then writes this one as unfinished.
 class TimedCall {
@@ -33,6 +40,11 @@ class TimedCall {
 
 // Records a call that has just returned and took no measurable time.
 TIMELOOM_SHARED void write_brief_call(CallSite& site, const TimedCall::Values& values);
+
+// For a call whose record comes another way: it is only shown as in progress, with `id` as its first value.
+// A call inside such a call is not shown. Both say whether they did anything.
+TIMELOOM_SHARED bool show_call(CallSite& site, uint64_t id);
+TIMELOOM_SHARED bool hide_call(CallSite& site, uint64_t id);
 
 // Writes all but the outermost `kept` calls in progress as unfinished.
 void abandon_calls(Lane& lane, uint32_t kept);

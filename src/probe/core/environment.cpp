@@ -13,14 +13,23 @@ namespace {
 
 constexpr const char* preload = "LD_PRELOAD";
 
-enum Kept : uint8_t { kept_settings, kept_preload, kept_trigger, kept_trigger_domain, kept_nvtx, kept_count };
+enum Kept : uint8_t {
+  kept_settings,
+  kept_preload,
+  kept_trigger,
+  kept_trigger_domain,
+  kept_nvtx,
+  kept_cuda,
+  kept_counters,
+  kept_count
+};
 constexpr std::array<const char*, kept_count> kept_names = {
     wire::settings_variable, wire::preload_variable, wire::trigger_variable, wire::trigger_domain_variable,
-    wire::nvtx_variable};
+    wire::nvtx_variable,     wire::cuda_variable,    wire::counters_variable};
 
 // Copies of "NAME=value", since a program may overwrite the originals to set its title.
 std::array<const char*, kept_count> kept{};
-std::array<char, 32 << 10> storage;
+std::array<char, 48 << 10> storage;
 const char* trigger = nullptr;
 const char* first_library = nullptr;
 
@@ -43,6 +52,10 @@ size_t length(const char* text) { return text != nullptr ? std::strlen(text) : 0
 
 bool contains(const char* text, const char* part) {
   return text != nullptr && std::strstr(text, part) != nullptr;
+}
+
+bool is_displaced(wire::Settings::Flag source, Kept variable) {
+  return (settings.flags & source) != 0 && !contains(kept_value(variable), "libtimeloom-");
 }
 
 bool parse_settings(const char* hex) {
@@ -112,10 +125,8 @@ bool read_environment() {
   return true;
 }
 
-bool nvtx_is_displaced() {
-  return (settings.flags & wire::Settings::trace_nvtx) != 0 &&
-         !contains(kept_value(kept_nvtx), "libtimeloom-");
-}
+bool nvtx_is_displaced() { return is_displaced(wire::Settings::trace_nvtx, kept_nvtx); }
+bool cuda_is_displaced() { return is_displaced(wire::Settings::trace_cuda, kept_cuda); }
 
 bool is_trigger_name(const char* text, size_t size) {
   return trigger != nullptr && text != nullptr && std::strlen(trigger) == size &&

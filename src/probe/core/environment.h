@@ -13,8 +13,9 @@ namespace timeloom::probe {
 // Fills `settings` and keeps a copy of the variables. False if no recorder started this process.
 bool read_environment();
 
-// Whether NVTX is to be traced, but the program was given another tool for it.
+// Whether the source is to be traced, but the program was given another tool for it.
 bool nvtx_is_displaced();
+bool cuda_is_displaced();
 
 bool is_trigger_name(const char* text, size_t size);
 bool is_trigger_domain(const char* name);

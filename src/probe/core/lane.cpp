@@ -108,6 +108,7 @@ Lane* attach(Lane* outer) {
   memory.serial.store(start.serial, std::memory_order_release);
   lane->start = start;
   lane->is_announced = false;
+  lane->is_helper = false;
   lane->text_used = 0;
   lane->inner = nullptr;
   lane->state = idle_state();
@@ -157,6 +158,18 @@ void attach_thread() {
 }
 
 void forget_lane() { this_lane = &no_lane; }
+
+Lane* create_process_lane() {
+  const raw::SignalsBlocked blocked;
+  Lane* lane = create_lane();
+  if (lane != nullptr) lane->is_announced = true;
+  return lane;
+}
+
+void become_helper_thread(const char* name) {
+  syscall(SYS_prctl, PR_SET_NAME, name);
+  if (Lane* lane = find_lane()) lane->is_helper = true;
+}
 
 Lane* find_lane() {
   if (image.state.load(std::memory_order_relaxed) == Image::dormant) return nullptr;

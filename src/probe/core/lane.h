@@ -26,6 +26,8 @@ struct alignas(256) Lane {
   // Written to the ring before any event of its thread.
   wire::ThreadNews start;
   bool is_announced;
+  // Its thread is ours, so that thread's OS calls say nothing of the program.
+  bool is_helper;
   // One more than the ring's tail when the recorder was last woken.
   uint64_t woke_at;
   Lane* next_in_process;
@@ -93,6 +95,13 @@ void prepare_lanes();
 void attach_thread();
 
 void forget_lane();
+
+// A lane of no thread, whose users must take turns. Null if there can be none.
+TIMELOOM_SHARED Lane* create_process_lane();
+
+// Starts a detached thread of ours, with all signals blocked. It should call the second first.
+TIMELOOM_SHARED bool start_helper_thread(void* (*routine)(void*));
+TIMELOOM_SHARED void become_helper_thread(const char* name);
 
 // Names the thread with this pthread_t or, if that is 0, this tid. A null name is the caller's own.
 TIMELOOM_SHARED void name_thread(uint64_t handle, uint32_t tid, const char* name);

@@ -8,6 +8,7 @@
 
 #include "probe/core/annotate.h"
 #include "probe/core/environment.h"
+#include "probe/core/gpu_ring.h"
 #include "probe/core/lane.h"
 #include "probe/core/names.h"
 #include "probe/core/raw.h"
@@ -18,6 +19,8 @@ namespace timeloom::probe {
 constinit Image image{};
 constinit wire::Settings settings;
 wire::ProcessMemory* process_memory = nullptr;
+constinit std::atomic<BeforeImageEnds> before_image_ends = nullptr;
+constinit std::atomic<NameResource> name_resource = nullptr;
 
 namespace {
 
@@ -30,14 +33,14 @@ uint32_t previous_pid = 0;
 
 __thread bool is_starting __attribute__((tls_model("initial-exec"))) = false;
 
-void add_loss(wire::Loss loss) {
+void add_loss(wire::Loss loss, uint64_t count = 1) {
   wire::LossCounter& counter = process_memory->losses[static_cast<size_t>(loss)];
   const wire::Ticks time = now();
   if (counter.first.load(std::memory_order_relaxed) == wire::Ticks::none) {
     counter.first.store(time, std::memory_order_relaxed);
   }
   counter.last.store(time, std::memory_order_relaxed);
-  counter.count.fetch_add(1, std::memory_order_release);
+  counter.count.fetch_add(count, std::memory_order_release);
 }
 
 wire::NameId store_command_line() {
@@ -70,6 +73,7 @@ bool start_after_exec() {
   command_line = store_command_line();
   prepare_lanes();
   if (nvtx_is_displaced()) add_loss(wire::Loss::nvtx_displaced);
+  if (cuda_is_displaced()) add_loss(wire::Loss::cuda_displaced);
   return announce(file.get(), false);
 }
 
@@ -173,8 +177,15 @@ void note_child_killed(int pid, int status) {
   }
 }
 
-void count_loss(wire::Loss loss) {
-  if (image.state.load(std::memory_order_acquire) == Image::recording) add_loss(loss);
+void count_loss(wire::Loss loss, uint64_t count) {
+  if (image.state.load(std::memory_order_acquire) == Image::recording) add_loss(loss, count);
+}
+
+std::atomic<uint32_t>& flush_requests() { return process_memory->flush_request; }
+
+void prepare_for_end(bool is_certain) {
+  const BeforeImageEnds prepare = before_image_ends.load();
+  if (prepare != nullptr && is_own_process()) prepare(is_certain);
 }
 
 }  // namespace timeloom::probe

@@ -25,7 +25,7 @@ struct alignas(4096) Image {
   std::atomic<uint64_t> gave_up_at;
 };
 
-extern Image image;
+TIMELOOM_SHARED extern Image image;
 TIMELOOM_SHARED extern wire::Settings settings;
 // Stays at one address, also in a forked child, since NVTX handles point into it.
 extern wire::ProcessMemory* process_memory;
@@ -49,7 +49,15 @@ void note_exit(int code);
 // Only its parent can learn which signal ended a process.
 TIMELOOM_SHARED void note_child_killed(int pid, int status);
 
-TIMELOOM_SHARED void count_loss(wire::Loss loss);
+TIMELOOM_SHARED void count_loss(wire::Loss loss, uint64_t count = 1);
+
+TIMELOOM_SHARED std::atomic<uint32_t>& flush_requests();
+
+// For a probe whose vendor holds records. It is called before _exit, which is certain, and before an exec,
+// which may fail. Both may be in a signal handler.
+using BeforeImageEnds = void (*)(bool is_certain);
+TIMELOOM_SHARED extern std::atomic<BeforeImageEnds> before_image_ends;
+void prepare_for_end(bool is_certain);
 
 inline wire::Ticks now() {
   return (settings.flags & wire::Settings::use_cycles) != 0 ? wire::cycle_counter()

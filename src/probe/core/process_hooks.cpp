@@ -37,6 +37,7 @@ TimedCall::Values outcome(long result) {
 
 template <class Run>
 int traced_exec(CallSite& site, const char* path, Strings environment, const Run& run) {
+  prepare_for_end(false);
   TimedCall call;
   begin(call, site);
   tell({.kind = Message::exec, .value = static_cast<uint32_t>(getppid())}, path);
@@ -188,6 +189,7 @@ TIMELOOM_HOOK(FILE*, popen, (const char* command, const char* mode)) {
 #define TIMELOOM_EXIT_HOOK(name)                  \
   TIMELOOM_HOOK(void, name, (int code)) {         \
     static constinit Next<void(int)> next{#name}; \
+    prepare_for_end(true);                        \
     note_exit(code);                              \
     next(code);                                   \
   }

@@ -17,27 +17,6 @@ constexpr uint64_t starts_capture = uint64_t{1} << 62;
 
 std::atomic<uint64_t> last_range_id = 0;
 
-struct Text {
-  const char* bytes;
-  size_t size;
-};
-
-bool write_text(Lane& lane, Text text, bool& is_first) {
-  const size_t longest = std::min<size_t>(lane.ring.capacity(), 32 << 10);
-  while (text.size > 0) {
-    const size_t size = std::min(text.size, longest);
-    const Head head = Head::make(Kind::text, is_first ? 1 : 0, static_cast<uint32_t>(size));
-    const size_t words = wire::record_words(head);
-    if (!lane.ring.has_room(words) && !make_room(lane, words)) return false;
-    lane.ring.next()[0] = head.bits;
-    std::memcpy(lane.ring.next() + 1, text.bytes, size);
-    lane.ring.publish(words);
-    text = {text.bytes + size, text.size - size};
-    is_first = false;
-  }
-  return true;
-}
-
 bool write_annotation(Lane& lane, const wire::Annotation& record, Text first, Text second,
                       wire::Loss loss = wire::Loss::ring_full) {
   bool is_first = true;
@@ -84,13 +63,7 @@ bool open_capture_if_trigger(uint32_t domain, const Note& note, uint32_t range) 
   const bool is_named = note.name != nullptr ? note.name->plain_head.bits == 0
                                              : is_trigger_name(note.text, note.details.name_size);
   if (!is_named || !is_recording() || !is_trigger_domain(name_of_domain(domain))) return false;
-  const KeepErrno keep;
-  return send_patiently({.kind = wire::Message::capture_open, .value = range});
-}
-
-void close_capture(uint32_t range) {
-  const KeepErrno keep;
-  if (is_recording()) send_patiently({.kind = wire::Message::capture_close, .value = range});
+  return open_capture(range);
 }
 
 size_t text_size(const OpenRange& range) {
@@ -138,6 +111,56 @@ uint32_t find_innermost(const wire::ThreadMemory& memory, uint32_t domain) {
 }
 
 }  // namespace
+
+bool write_text(Lane& lane, Text text, bool& is_first) {
+  const size_t longest = std::min<size_t>(lane.ring.capacity(), 32 << 10);
+  while (text.size > 0) {
+    const size_t size = std::min(text.size, longest);
+    const Head head = Head::make(Kind::text, is_first ? 1 : 0, static_cast<uint32_t>(size));
+    const size_t words = wire::record_words(head);
+    if (!lane.ring.has_room(words) && !make_room(lane, words)) return false;
+    lane.ring.next()[0] = head.bits;
+    std::memcpy(lane.ring.next() + 1, text.bytes, size);
+    lane.ring.publish(words);
+    text = {text.bytes + size, text.size - size};
+    is_first = false;
+  }
+  return true;
+}
+
+bool open_capture(uint32_t range) {
+  const KeepErrno keep;
+  return is_recording() && send_patiently({.kind = wire::Message::capture_open, .value = range});
+}
+
+void close_capture(uint32_t range) {
+  const KeepErrno keep;
+  if (is_recording()) send_patiently({.kind = wire::Message::capture_close, .value = range});
+}
+
+size_t copy_open_ranges(char* into, size_t room) {
+  const LaneInUse lane;
+  if (!lane) return 0;
+  const wire::ThreadMemory& memory = lane->memory();
+  const auto name_size = [](const OpenRange& range) {
+    return range.head.kind() == Kind::detailed_range ? range.details.name_size : 0;
+  };
+  const uint32_t count = memory.range_count();
+  uint32_t first = count;
+  for (size_t size = 0; first > 0; --first) {
+    size += sizeof(OpenRange) + name_size(memory.ranges[first - 1]);
+    if (size > room) break;
+  }
+  char* next = into;
+  for (uint32_t i = first; i < count; ++i) {
+    OpenRange range = memory.ranges[i];
+    range.details.name_size = name_size(range);
+    next = std::copy_n(reinterpret_cast<const char*>(&range), sizeof range, next);
+    if (range.details.name_size > 0)
+      next = std::copy_n(&memory.text[range.text_offset], range.details.name_size, next);
+  }
+  return static_cast<size_t>(next - into);
+}
 
 void abandon_ranges(Lane& lane, uint32_t count) {
   const wire::Ticks end = now();

@@ -51,6 +51,21 @@ TIMELOOM_SHARED void end_range(uint64_t id, const Note& more);
 // A mark, a counter's value or a progress point.
 TIMELOOM_SHARED void write_instant(wire::Kind kind, uint32_t domain, const Note& note);
 
+struct Text {
+  const char* bytes;
+  size_t size;
+};
+
+// For the record that follows. `is_first` says whether that has had no text yet.
+TIMELOOM_SHARED bool write_text(Lane& lane, Text text, bool& is_first);
+
+// `range` tells apart the triggers that a process has open at one time.
+TIMELOOM_SHARED bool open_capture(uint32_t range);
+TIMELOOM_SHARED void close_capture(uint32_t range);
+
+// The innermost ranges of this thread that fit, as wire::gpu::Node has them. Returns their size.
+TIMELOOM_SHARED size_t copy_open_ranges(char* into, size_t room);
+
 // Writes the outermost `count` open ranges as unfinished.
 void abandon_ranges(Lane& lane, uint32_t count);
 

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstdint>
 #include <ctime>
+#include <utility>
 
 namespace timeloom::probe::raw {
 
@@ -62,17 +63,20 @@ class SignalsBlocked {
   uint64_t before_ = 0;
 };
 
-// A lock that passes no hook. Signals must be blocked while it is held.
+// A lock that passes no hook. If a signal handler may take it, signals must be blocked while it is held.
 class Turn {
  public:
-  explicit Turn(std::atomic<uint32_t>& word) : word_(word) {
+  explicit Turn(std::atomic<uint32_t>& word) : word_(word) { take(word); }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() { leave(word_); }
+
+  static void take(std::atomic<uint32_t>& word) {
     if (uint32_t expected = free; word.compare_exchange_strong(expected, taken)) return;
     while (word.exchange(awaited) != free) syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, awaited, nullptr);
   }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() {
-    if (word_.exchange(free) == awaited) syscall(SYS_futex, &word_, FUTEX_WAKE_PRIVATE, 1);
+  static void leave(std::atomic<uint32_t>& word) {
+    if (word.exchange(free) == awaited) syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1);
   }
 
  private:
@@ -80,6 +84,14 @@ class Turn {
 
   std::atomic<uint32_t>& word_;
 };
+
+// These also work between processes. The wait may end early.
+inline void wait_while(std::atomic<uint32_t>& word, uint32_t value, uint64_t nanoseconds) {
+  const timespec length = {static_cast<time_t>(nanoseconds / 1'000'000'000),
+                           static_cast<long>(nanoseconds % 1'000'000'000)};
+  syscall(SYS_futex, &word, FUTEX_WAIT, value, &length);
+}
+inline void wake_all(std::atomic<uint32_t>& word) { syscall(SYS_futex, &word, FUTEX_WAKE, INT32_MAX); }
 
 inline bool on_signal_stack() {
   stack_t stack{};

@@ -1,6 +1,7 @@
 // Makes every new thread known from its first moment, with its name.
 #include <pthread.h>
 
+#include <csignal>
 #include <cstdlib>
 
 #include "probe/core/calls.h"
@@ -17,6 +18,8 @@ struct Start {
 
 // A free() in the new thread would give it an arena that it might never have had, so slots come first.
 constinit std::array<Start, 256> slots{};
+
+constinit Next<int(pthread_t*, const pthread_attr_t*, Routine, void*)> next_create{"pthread_create"};
 
 bool is_slot(const Start* start) { return start >= slots.data() && start < slots.data() + slots.size(); }
 
@@ -67,15 +70,28 @@ int traced_create(CallSite& site, const pthread_t* handle, Routine routine, void
 
 }  // namespace
 
+bool start_helper_thread(Routine routine) {
+  // Not SignalsBlocked: the C library needs its own signals to reach every thread, as for setuid.
+  sigset_t all{};
+  sigset_t before{};
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &before);
+  pthread_t thread{};
+  const bool is_started = next_create(&thread, nullptr, routine, nullptr) == 0;
+  if (is_started) pthread_detach(thread);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return is_started;
+}
+
 TIMELOOM_HOOK(int, pthread_create,
               (pthread_t * thread, const pthread_attr_t* attributes, Routine routine, void* argument)) {
-  static constinit Next<int(pthread_t*, const pthread_attr_t*, Routine, void*)> next{"pthread_create"};
   static constinit CallSite site{"pthread_create", wire::CallType::os_thread_create};
   // A detached thread may free the place of its own handle before this returns.
   int detach_state = PTHREAD_CREATE_JOINABLE;
   if (attributes != nullptr) pthread_attr_getdetachstate(attributes, &detach_state);
-  return traced_create(site, detach_state == PTHREAD_CREATE_JOINABLE ? thread : nullptr, routine, argument,
-                       [=](Routine first, void* value) { return next(thread, attributes, first, value); });
+  return traced_create(
+      site, detach_state == PTHREAD_CREATE_JOINABLE ? thread : nullptr, routine, argument,
+      [=](Routine first, void* value) { return next_create(thread, attributes, first, value); });
 }
 
 // Its routine returns an int, in the register where the other kind returns a pointer.

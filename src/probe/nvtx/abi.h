@@ -35,7 +35,7 @@ struct Attributes {
 using Function = void (*)();
 using GetExportTable = const void* (*)(uint32_t id);
 enum ExportTable : uint32_t { callbacks_table = 1, version_table = 3 };
-enum Module : uint32_t { core_module = 1, domain_module = 5 };
+enum Module : uint32_t { core_module = 1, driver_module = 2, runtime_module = 4, domain_module = 5 };
 
 struct Callbacks {
   size_t size;
@@ -66,6 +66,10 @@ enum CoreSlot : uint8_t {
   name_thread_a,
   name_thread_w,
 };
+
+// The slot after each takes a wide string.
+enum DriverSlot : uint8_t { name_cu_device = 1, name_cu_context = 3, name_cu_stream = 5 };
+enum RuntimeSlot : uint8_t { name_cuda_device = 1, name_cuda_stream = 3 };
 
 enum DomainSlot : uint8_t {
   domain_mark = 1,

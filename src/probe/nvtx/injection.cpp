@@ -3,7 +3,7 @@
 #include <bit>
 #include <cwchar>
 
-#include "probe/core/raw.h"
+#include "probe/core/gpu_ring.h"
 #include "probe/nvtx/payload.h"
 
 namespace timeloom::probe {
@@ -191,6 +191,12 @@ struct Naming {
   static void thread(uint32_t tid, const Character* text) {
     if (const wire::Name* name = name_of(text)) name_thread(0, tid, name->text());
   }
+  template <wire::gpu::Resource resource>
+  static void on_gpu(uintptr_t handle, const Character* text) {
+    const NameResource pass_on = name_resource.load();
+    if (const wire::Name* name = pass_on != nullptr ? name_of(text) : nullptr)
+      pass_on(resource, handle, name->text());
+  }
   static const wire::Name* string(Handle /*unused*/, const Character* text) { return name_of(text); }
   static Handle domain(const Character* text) { return domain_head(domain_named(name_of(text))).bits; }
 };
@@ -244,6 +250,21 @@ void fill_domains(Slots slots) {
   slots.set(nvtx::domain_create_w, Naming<wchar_t>::domain);
 }
 
+template <wire::gpu::Resource resource>
+void fill_naming(Slots slots, unsigned slot) {
+  slots.set(slot, Naming<char>::on_gpu<resource>);
+  slots.set(slot + 1, Naming<wchar_t>::on_gpu<resource>);
+}
+
+void fill_gpu_names(Slots driver, Slots runtime) {
+  using enum wire::gpu::Resource;
+  fill_naming<device>(driver, nvtx::name_cu_device);
+  fill_naming<context>(driver, nvtx::name_cu_context);
+  fill_naming<stream>(driver, nvtx::name_cu_stream);
+  fill_naming<device>(runtime, nvtx::name_cuda_device);
+  fill_naming<stream>(runtime, nvtx::name_cuda_stream);
+}
+
 }  // namespace
 
 extern "C" TIMELOOM_SHARED int InitializeInjectionNvtx2(nvtx::GetExportTable get_table) {
@@ -253,6 +274,7 @@ extern "C" TIMELOOM_SHARED int InitializeInjectionNvtx2(nvtx::GetExportTable get
   if (version != nullptr && version->set_injection_version != nullptr) version->set_injection_version(3);
   fill_core(Slots(*callbacks, nvtx::core_module));
   fill_domains(Slots(*callbacks, nvtx::domain_module));
+  fill_gpu_names(Slots(*callbacks, nvtx::driver_module), Slots(*callbacks, nvtx::runtime_module));
   return 1;
 }
 

@@ -32,6 +32,12 @@ Table migration_summary(Query& query);
 Table migration_totals(Query& query);
 Table host_fault_summary(Query& query);
 
+Table allocation_summary(Query& query);
+Table collective_summary(Query& query);
+Table counter_summary(Query& query);
+Table metric_summary(Query& query);
+
+Table stream_list(Query& query);
 Table event_trace(Query& query);
 Table process_list(Query& query);
 Table thread_list(Query& query);

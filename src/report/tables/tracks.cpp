@@ -1,4 +1,4 @@
-// The processes and threads of a run, whether or not they have events.
+// The processes, threads and streams of a run, whether or not they have events.
 #include <algorithm>
 
 #include "base/format.h"
@@ -82,6 +82,39 @@ Table thread_list(Query& query) {
               row.insert(row.end(),
                          {run.pid(id), run.tid(id), run.track(run.process_of(id)).name, run.track(id).name});
               sink(row);
+            }
+          }};
+}
+
+Table stream_list(Query& query) {
+  const trace::Run& run = query.run();
+  std::vector<TrackId> ids = tracks_by_start(query, trace::track_kind::queue);
+  std::erase_if(ids, [&run](TrackId id) { return !run.track(id).attributes.integer("stream"); });
+  std::ranges::stable_sort(ids, {}, [&run](TrackId id) {
+    const trace::Attributes& facts = run.track(id).attributes;
+    return std::tuple(run.pid(id), facts.integer("device_index"), facts.integer("stream"));
+  });
+  return {{{"PID", Kind::id},
+           {"Device", Kind::id},
+           {"Model"},
+           {"UUID"},
+           {"Device Name"},
+           {"Ctx", Kind::id},
+           {"GreenCtx", Kind::id},
+           {"Context Name"},
+           {"Strm", Kind::id},
+           {"Kind"},
+           {"Priority", Kind::id},
+           {"Name"}},
+          [&run, ids](const RowSink& sink) {
+            for (const TrackId id : ids) {
+              const trace::Track& queue = run.track(id);
+              const trace::Attributes& facts = queue.attributes;
+              const trace::Track& device = run.track(queue.parent);
+              sink({run.pid(id), facts.integer("device_index"), device.name, device.attributes.get("uuid"),
+                    facts.get("device_name"), facts.integer("context"), facts.integer("green_context"),
+                    facts.get("context_name"), facts.integer("stream"), facts.get("stream_kind"),
+                    facts.integer("priority"), queue.name});
             }
           }};
 }

@@ -1,0 +1,51 @@
+// The ring for a GPU probe's records. A vendor hands them over on whichever thread it likes, and they refer
+// to each other, so a process has one such ring, which its threads take in turns.
+#pragma once
+
+#include <string_view>
+
+#include "probe/core/ranges.h"
+#include "probe/core/raw.h"
+#include "wire/gpu.h"
+
+namespace timeloom::probe {
+
+struct GpuRing {
+  Lane* lane = nullptr;
+  std::atomic<uint32_t> turn = 0;
+};
+
+// Holds the ring while it lives. Not for signal handlers.
+class GpuWriter {
+ public:
+  explicit GpuWriter(GpuRing& ring) : turn_(ring.turn), lane_(*ring.lane) {}
+
+  // False if it was dropped, which is counted.
+  template <class Record>
+  bool write(const Record& record, std::string_view text = {}) {
+    static_assert(sizeof(Record) % 8 == 0);
+    constexpr size_t words = 1 + wire::words_of<Record>;
+    bool is_first = true;
+    if ((!text.empty() && !write_text(lane_, {text.data(), text.size()}, is_first)) ||
+        (!lane_.ring.has_room(words) && !make_room(lane_, words))) [[unlikely]] {
+      count_loss(wire::Loss::ring_full);
+      return false;
+    }
+    uint64_t* place = lane_.ring.next();
+    place[0] =
+        wire::Head::make(wire::Kind::gpu, Record::id, words - 1, wire::NameId{text.empty() ? 0U : 1U}).bits;
+    std::memcpy(place + 1, &record, sizeof record);
+    lane_.ring.publish(words);
+    return true;
+  }
+
+ private:
+  raw::Turn turn_;
+  Lane& lane_;
+};
+
+// How the NVTX probe passes on the names of devices, contexts and streams. Null until a GPU probe sets it.
+using NameResource = void (*)(wire::gpu::Resource resource, uintptr_t handle, const char* name);
+TIMELOOM_SHARED extern std::atomic<NameResource> name_resource;
+
+}  // namespace timeloom::probe

@@ -1,0 +1,51 @@
+"""Runs programs on the stand-ins for NVIDIA's libraries, which tests/cuda/stand_in describes."""
+
+import os
+from pathlib import Path
+
+from support import PROGRAMS, diagnostics, need, profile, program, table
+
+STAND_INS = PROGRAMS / "stand-ins"
+VERSIONS = ["12.1", "12.4", "12.6", "12.8", "12.9", "13.1"]
+SPIN = "spin(unsigned long long)"
+
+
+def toolkit(version):
+    path = Path(os.environ.get("TIMELOOM_TEST_CUDA", "/nowhere")) / version
+    need((path / "complete").exists(), f"conda-forge's CUDA {version}, which scripts/test installs")
+    return path
+
+
+def real_cupti(version):
+    return toolkit(version) / f"lib/libcupti.so.{version[:2]}"
+
+
+def stand_in(name):
+    need((STAND_INS / name).exists(), "the stand-ins, which are built on CUDA's headers")
+    return STAND_INS / name
+
+
+def using(options="", version="13.1", **variables):
+    return {**os.environ, "STAND_IN": options, "STAND_IN_CUPTI": str(real_cupti(version)), **variables}
+
+
+def record(scenario, *flags, options="", version="13.1", **more):
+    """Records a scenario of tests/cuda/workload.cpp, such as "launches 10"."""
+    return profile(*flags, program("cuda_workload"), *scenario.split(), env=using(options, version), **more)
+
+
+def kernel_counts(file="run.tloom", report="cuda_gpu_kern_sum"):
+    return {row["Name"]: row["Instances"] for row in table(report, file)}
+
+
+def call_counts(file="run.tloom"):
+    return {row["Name"]: row["Num Calls"] for row in table("cuda_api_sum", file)}
+
+
+def problems(file="run.tloom"):
+    """Like a real one, the stand-in CUPTI has a thread that still waits at the end."""
+    return {name: count for name, count in diagnostics(file).items() if name != "unfinished"}
+
+
+def warnings(result):
+    return [line for line in result.stderr.splitlines() if "warning:" in line]
