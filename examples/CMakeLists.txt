@@ -1,3 +1,5 @@
 add_executable(contended_cache contended_cache.cpp)
 target_link_libraries(contended_cache PRIVATE timeloom_annotate Threads::Threads)
 set_target_properties(contended_cache PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+
+add_subdirectory(cuda)

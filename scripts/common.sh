@@ -66,6 +66,16 @@ install_cuda() {
   done
 }
 
+# For the CUDA examples, where the machine has none.
+install_nvcc() {
+  [[ -x /usr/local/cuda/bin/nvcc ]] || command -v nvcc >/dev/null && return
+  local packages=(cuda-{nvcc,nvvm}-{tools,impl,dev_linux-64} cuda-crt-{tools,dev_linux-64}
+    cuda-cudart-{static,dev}_linux-64)
+  from_conda "$cuda/nvcc" --no-deps "${packages[@]/%/=13.1}" cuda-cccl_linux-64=13.1 ||
+    say "What needs nvcc is skipped"
+  PATH+=:$cuda/nvcc/bin
+}
+
 # build_with_tests PRESET [TARGET...]
 build_with_tests() {
   install_packages ccache libgtest-dev libbenchmark-dev

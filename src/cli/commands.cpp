@@ -30,7 +30,7 @@ constexpr auto commands = std::to_array<Command>({
 
 std::string overview() {
   std::string out =
-      "Timeloom records what a program's threads and processes do, on one timeline.\n\n"
+      "Timeloom records what a program's threads, processes and GPUs do, on one timeline.\n\n"
       "Usage: timeloom COMMAND [flags] ...\n\nCommands:\n";
   for (const Command& command : commands) out += text("  {:<9} {}\n", command.name, command.summary);
   return out + R"(

@@ -27,8 +27,9 @@ void set_devices(GpuOptions& gpu, const std::string& value) {
   gpu.samples_counters = word != "none";
   gpu.sampled_devices.clear();
   if (word == "none" || word == "all" || word == "cuda-visible") return;
-  for (const std::string& item : comma_list(value))
+  for (const std::string& item : comma_list(value)) {
     gpu.sampled_devices.push_back(parse_integer(item).value_or(-1));
+  }
   if (gpu.sampled_devices.empty() || std::ranges::min(gpu.sampled_devices) < 0) {
     throw wrong_call(
         text("--gpu-metrics-devices cannot be \"{}\". Give all, none, or the numbers that `timeloom "
@@ -52,8 +53,9 @@ void set_counters(GpuOptions& gpu, const std::string& value) {
 
 void set_flush_interval(GpuOptions& gpu, const std::string& value) {
   const std::optional<int64_t> time = parse_time(value, millisecond);
-  if (!time)
+  if (!time) {
     throw wrong_call(text("--cuda-flush-interval cannot be \"{}\". Give a number of milliseconds.", value));
+  }
   gpu.flush_interval = *time == 0 ? day : std::clamp(*time, millisecond, day);
 }
 

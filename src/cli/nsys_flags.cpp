@@ -8,34 +8,25 @@ namespace {
 // "s:sample" has a letter.
 constexpr std::string_view with_value =
     "s:sample cpuctxsw b:backtrace sampling-frequency sampling-period sampling-trigger samples-per-backtrace "
-    "export "
-    "osrt-backtrace-threshold osrt-backtrace-depth osrt-backtrace-stack-size "
-    "cuda-trace-scope gpu-metrics-set "
-    "gpu-video-device "
-    "gpu-video-devices python-sampling-frequency python-functions-trace pytorch dask "
-    "mpi-impl "
-    "cpu-core-events cpu-core-metrics cpu-socket-events cpu-socket-metrics cpu-cluster-events os-events "
-    "event-sample "
-    "event-sampling-frequency event-sampling-interval ftrace isr etw-provider hotkey-capture duration-frames "
-    "start-frame-index run-as session session-new enable nccl-trace accelerator-trace process-scope "
-    "debug-symbols "
-    "ib-net-info-devices ib-net-info-files ib-net-info-output ib-switch-metrics-device "
-    "ib-switch-metrics-devices "
-    "ib-switch-congestion-device ib-switch-congestion-devices ib-switch-congestion-nic-device "
-    "ib-switch-congestion-percent ib-switch-congestion-threshold-high gds-libs-path storage-devices "
-    "soc-metrics-frequency soc-metrics-set after-collection-start after-report-ready vulkan-gpu-workload "
-    "dx12-gpu-workload cudabacktrace python-backtrace qnx-kernel-events qnx-kernel-events-mode xhv-trace "
-    "xhv-trace-events xhv-vm-symbols syscall";
+    "export osrt-backtrace-threshold osrt-backtrace-depth osrt-backtrace-stack-size cuda-trace-scope "
+    "gpu-metrics-set gpu-video-device gpu-video-devices python-sampling-frequency python-functions-trace "
+    "pytorch dask mpi-impl cpu-core-events cpu-core-metrics cpu-socket-events cpu-socket-metrics "
+    "cpu-cluster-events os-events event-sample event-sampling-frequency event-sampling-interval ftrace isr "
+    "etw-provider hotkey-capture duration-frames start-frame-index run-as session session-new enable "
+    "nccl-trace accelerator-trace process-scope debug-symbols ib-net-info-devices ib-net-info-files "
+    "ib-net-info-output ib-switch-metrics-device ib-switch-metrics-devices ib-switch-congestion-device "
+    "ib-switch-congestion-devices ib-switch-congestion-nic-device ib-switch-congestion-percent "
+    "ib-switch-congestion-threshold-high gds-libs-path storage-devices soc-metrics-frequency soc-metrics-set "
+    "after-collection-start after-report-ready vulkan-gpu-workload dx12-gpu-workload cudabacktrace "
+    "python-backtrace qnx-kernel-events qnx-kernel-events-mode xhv-trace xhv-trace-events xhv-vm-symbols "
+    "syscall";
 
 constexpr std::string_view booleans =
-    "x:stop-on-exit Y:start-later "
-    "python-sampling gpuctxsw nic-metrics storage-metrics "
-    "gds-metrics "
+    "x:stop-on-exit Y:start-later python-sampling gpuctxsw nic-metrics storage-metrics gds-metrics "
     "soc-metrics resolve-symbols auto-report-name discard-environment kernel-symbols-only osrt-file-access "
     "opengl-gpu-workload ftrace-keep-user-config injection-use-detours clock-frequency-changes "
-    "retain-etw-files "
-    "dx-force-declare-adapter-removal-support dx12-wait-calls wddm-additional-events wddm-backtraces "
-    "wddm-memory-trace reflex-events vsync system-wide";
+    "retain-etw-files dx-force-declare-adapter-removal-support dx12-wait-calls wddm-additional-events "
+    "wddm-backtraces wddm-memory-trace reflex-events vsync system-wide";
 
 }  // namespace
 

@@ -221,8 +221,7 @@ class ProfileCall {
         });
     add("capture-range-end", 0, "WHAT",
         "What the range's end does: stop-shutdown (the default) stops recording and ends the program, stop "
-        "lets "
-        "it run, none goes on recording, and repeat[:N] and repeat-shutdown:N take N ranges.",
+        "lets it run, none goes on recording, and repeat[:N] and repeat-shutdown:N take N ranges.",
         [&capture](const std::string& value) { set_range_end(capture, value); });
   }
 
@@ -295,8 +294,9 @@ class ProfileCall {
       throw wrong_call("--capture-range=nvtx needs the range's name. Add --nvtx-capture=RANGE[@DOMAIN].");
     }
     if (capture.trigger == CaptureOptions::Trigger::nvtx) need_source("nvtx", "the capture range");
-    if (capture.trigger == CaptureOptions::Trigger::cuda_profiler_api)
+    if (capture.trigger == CaptureOptions::Trigger::cuda_profiler_api) {
       need_source("cuda", "the capture range");
+    }
     if (!options_.gpu.counters.empty()) need_source("cuda", "--gpu-counters");
     if (!options_.gpu.counters.empty() && options_.gpu.samples_counters) {
       throw wrong_call(

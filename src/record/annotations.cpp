@@ -95,8 +95,9 @@ void Annotations::write(const wire::Annotation& record, std::string_view text, t
   if (found.is_of_nccl) {
     const std::string called = name.empty() ? name_of(record.head) : std::string(name);
     event.name = writer.intern(called);
-    if (const auto call = collectives_.read(called, json))
+    if (const auto call = collectives_.read(called, json)) {
       recording_.add(call->type, event, call->values.data());
+    }
     if (!found.is_kept) return;
   }
 

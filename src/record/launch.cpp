@@ -97,8 +97,9 @@ std::vector<std::string> target_environment(const Options& options, const wire::
   environment.set(wire::settings_variable, in_hexadecimal(bytes_of(settings)));
   environment.set(wire::asan_variable, with_colon(environment.get(wire::asan_variable), wire::asan_option));
   environment.remove(wire::counters_variable);
-  if (!options.gpu.counters.empty())
+  if (!options.gpu.counters.empty()) {
     environment.set(wire::counters_variable, join(options.gpu.counters, ","));
+  }
   environment.remove(wire::trigger_variable);
   if (options.capture.trigger == CaptureOptions::Trigger::nvtx) {
     environment.set(wire::trigger_variable, options.capture.range);

@@ -78,8 +78,7 @@ trace::Diagnostic describe(wire::Loss loss) {
     case wire::Loss::pop_without_push:
       return {"pop_without_push",
               "Range pops with no push, which are ignored: {count}. A pop must be on the thread and in the "
-              "domain of "
-              "its push. A forked child does not inherit open ranges.",
+              "domain of its push. A forked child does not inherit open ranges.",
               "nvtx", false};
     case wire::Loss::name_cut:
       return {"name_cut",
@@ -103,9 +102,8 @@ trace::Diagnostic describe(wire::Loss loss) {
     case wire::Loss::fork:
       return {"fork_not_recorded",
               "Forked processes that are not recorded, nor the programs that they ran: {count}. Each needs "
-              "two free "
-              "descriptors, a file of 4 MiB in memory, and the recorder's socket. Raise `ulimit -n`, `-v` or "
-              "`-f`.",
+              "two free descriptors, a file of 4 MiB in memory, and the recorder's socket. Raise `ulimit "
+              "-n`, `-v` or `-f`.",
               all_sources};
     case wire::Loss::nvtx_displaced:
       return {"nvtx_displaced",

@@ -57,8 +57,9 @@ std::vector<ProcessStatus> descendants() {
   for (const std::string& name : list_folder("/proc")) {
     const std::optional<int64_t> pid = parse_integer(name);
     const std::optional<ProcessStatus> status = pid ? process_status(static_cast<pid_t>(*pid)) : std::nullopt;
-    if (status && !status->is_zombie && !own_helpers().contains(status->pid))
+    if (status && !status->is_zombie && !own_helpers().contains(status->pid)) {
       by_parent.emplace(status->parent, *status);
+    }
   }
   std::vector<ProcessStatus> found;
   const auto take_children = [&](pid_t parent) {

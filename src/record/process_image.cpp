@@ -55,8 +55,9 @@ void ProcessImage::add_ring(Mapping mapping) {
 }
 
 GpuProcess& ProcessImage::gpu() {
-  if (!gpu_)
+  if (!gpu_) {
     gpu_ = std::make_unique<GpuProcess>(recording_, devices_, track_, memory_, threads_, annotations_);
+  }
   return *gpu_;
 }
 

@@ -106,8 +106,7 @@ std::string describe_status() {
       row("fast clock", has_cycles,
           has_cycles ? "the CPU's counter (TSC)"
                      : text("The kernel's clock source is \"{}\", not the TSC, so events use clock_gettime "
-                            "and cost about "
-                            "twice as much. Times are as exact.",
+                            "and cost about twice as much. Times are as exact.",
                             read_line("/sys/devices/system/clocksource/clocksource0/current_clocksource")));
   const bool is_writable = access(".", W_OK) == 0;
   out +=

@@ -155,8 +155,9 @@ class RangeSweep::Walk {
 
   void attribute(const Item& item) {
     const Call& call = item.span;
-    if (const std::pair launch(call.thread, call.start); std::exchange(launch_, launch) != launch)
+    if (const std::pair launch(call.thread, call.start); std::exchange(launch_, launch) != launch) {
       close_replayed();
+    }
     holders_.clear();
     std::erase_if(waiting_, [&](const auto& entry) { return entry.second.first.end < call.start; });
     for (const auto& [thread, wait] : waiting_) {
@@ -172,8 +173,9 @@ class RangeSweep::Walk {
       holders_.clear();
     }
     if (call) collect(call.thread, call);
-    if (call && item.work.capture_ranges != trace::StackId::none)
+    if (call && item.work.capture_ranges != trace::StackId::none) {
       collect_replayed(item.work.capture_ranges, call);
+    }
     for (Open* open : holders_) {
       ++open->range.operations;
       open->range.projected.include({item.work.start, item.work.end});

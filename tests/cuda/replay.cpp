@@ -141,8 +141,9 @@ void read_raw(const char* path) {
     Record& record = records.emplace_back();
     memcpy(record.bytes.data(), bytes.data(), std::min<size_t>(sizes[1], sizeof record));
     if (record.name() != nullptr) *record.name() = lasting(bytes.substr(sizes[1]));
-    if (record.kind() == CUPTI_ACTIVITY_KIND_OVERHEAD)
+    if (record.kind() == CUPTI_ACTIVITY_KIND_OVERHEAD) {
       record.as<CUpti_ActivityOverhead3>().overheadData = nullptr;
+    }
   }
 }
 

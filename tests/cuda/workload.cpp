@@ -95,6 +95,27 @@ void launches() {
   std::printf("%f\n", time.count() / static_cast<double>(number(0)));
 }
 
+// Prints the milliseconds that eight streams take, which is 200 if nothing makes one wait for another.
+void overlap() {
+  const Gpu gpu;
+  spin_often(gpu, 1);
+  std::vector<std::pair<CUstream, CUevent>> lanes(8);
+  for (auto& [stream, event] : lanes) {
+    stream = make_stream();
+    check(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+  }
+  const auto start = std::chrono::steady_clock::now();
+  for (const auto& [stream, event] : lanes) {
+    for (int i = 0; i < 4; ++i) {
+      gpu.spin(50 * millisecond, stream);
+      check(cuEventRecord(event, stream));
+    }
+  }
+  check(cuCtxSynchronize());
+  const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+  std::printf("%f\n", time.count());
+}
+
 void graphs() {
   const Range whole("main");
   const Gpu gpu;
@@ -200,7 +221,7 @@ void hang() {
 void ending() {
   const Gpu gpu;
   spin_often(gpu, 100);
-  const std::string how = arguments.at(0);
+  const std::string& how = arguments.at(0);
   if (how == "reset") check(cuDevicePrimaryCtxReset(0));
   if (how == "reset" || how == "kill") raise(SIGKILL);
   if (how == "_exit") _exit(0);
@@ -265,8 +286,9 @@ void steady() {
 
 void named() {
   const Gpu gpu;
-  for (uint64_t i = 0; i < number(0); ++i)
+  for (uint64_t i = 0; i < number(0); ++i) {
     Gpu::launch(gpu.function(("kernel_" + std::to_string(i)).c_str()), 0);
+  }
   for (size_t i = 1; i < arguments.size(); ++i) Gpu::launch(gpu.function(arguments[i].c_str()), 0);
   check(cuCtxSynchronize());
 }
@@ -286,7 +308,9 @@ int main(int argc, char** argv) {
                                                        {"forking", forking},
                                                        {"rival", rival},
                                                        {"steady", steady},
-                                                       {"named", named}};
+                                                       {"named", named},
+                                                       {"overlap", overlap},
+                                                       {"ptx", [] { say(kernels_ptx); }}};
   if (argc < 2 || !scenarios.contains(argv[1])) return 2;
   arguments.assign(argv + 2, argv + argc);
   scenarios.at(argv[1])();

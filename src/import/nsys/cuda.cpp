@@ -35,12 +35,12 @@ class LaunchCheck {
       if (call.process != end.process || call.correlation != end.correlation) ++count;
     });
     if (count == 0) return;
-    from.report({"work_without_launch",
-                 text("GPU operations with no launch call in {}: {{count}}. They count in the GPU tables, "
-                      "but not in those of "
-                      "launches or ranges. It happens when a capture starts with work already queued.",
-                      calls_table),
-                 cuda, false, count});
+    from.report(
+        {"work_without_launch",
+         text("GPU operations with no launch call in {}: {{count}}. They count in the GPU tables, but not in "
+              "those of launches or ranges. It happens when a capture starts with work already queued.",
+              calls_table),
+         cuda, false, count});
   }
 
  private:

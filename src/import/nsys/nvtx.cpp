@@ -146,8 +146,9 @@ class NvtxReader {
     const auto named = domains_.find(key);
     if (key.second == 0 || (named != domains_.end() && named->second != trace::nccl_domain)) return;
     trace::CollectiveCalls& calls = collectives_.try_emplace(key.first, from_.writer(), "nccl").first->second;
-    if (const auto call = calls.read(name_in(row), fields))
+    if (const auto call = calls.read(name_in(row), fields)) {
       from_.writer().add(call->type, event, call->values.data());
+    }
   }
 
   Export& from_;

@@ -105,8 +105,9 @@ bool hide_call(CallSite& site, uint64_t id) {
   if (!lane) return false;
   wire::ThreadMemory& memory = lane->memory();
   for (uint32_t place = memory.call_count.load(std::memory_order_relaxed); place-- > 0;) {
-    if (memory.calls[place].head.bits != head_of(site).bits || memory.calls[place].first_value != id)
+    if (memory.calls[place].head.bits != head_of(site).bits || memory.calls[place].first_value != id) {
       continue;
+    }
     abandon_calls(*lane, place + 1);
     memory.call_count.store(place, std::memory_order_release);
     return true;

@@ -156,8 +156,9 @@ size_t copy_open_ranges(char* into, size_t room) {
     OpenRange range = memory.ranges[i];
     range.details.name_size = name_size(range);
     next = std::copy_n(reinterpret_cast<const char*>(&range), sizeof range, next);
-    if (range.details.name_size > 0)
+    if (range.details.name_size > 0) {
       next = std::copy_n(&memory.text[range.text_offset], range.details.name_size, next);
+    }
   }
   return static_cast<size_t>(next - into);
 }

@@ -32,8 +32,9 @@ Path dump_path;
 template <class Value>
 Value since_12_8(const void* record, size_t offset) {
   Value value = 0;
-  if (cupti.version >= cupti_12_8)
+  if (cupti.version >= cupti_12_8) {
     std::memcpy(&value, static_cast<const char*>(record) + offset, sizeof value);
+  }
   return value;
 }
 

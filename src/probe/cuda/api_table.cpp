@@ -16,7 +16,8 @@ constexpr std::array<std::string_view, 10> noise = {"cudaGetDevice",        "cud
 
 uint16_t traits_of(std::string_view name, bool is_driver) {
   // Without its suffixes, such as _v2, _v3020 and _ptsz.
-  const std::string_view stem(name.data(), std::min(name.find('_', 2), name.size()));
+  std::string_view stem = name;
+  stem.remove_suffix(name.size() - std::min(name.find('_', 2), name.size()));
   const auto has = [stem](std::initializer_list<std::string_view> parts) {
     return std::ranges::any_of(parts, [stem](std::string_view part) { return stem.find(part) != stem.npos; });
   };
@@ -49,8 +50,9 @@ void read_api_names() {
   for (const bool is_driver : {false, true}) {
     const char* name = nullptr;
     for (uint32_t id = 1; id < max_callback_id; ++id) {
-      if (cupti.GetCallbackName(domain_of(is_driver), id, &name) != CUPTI_SUCCESS || name == nullptr)
+      if (cupti.GetCallbackName(domain_of(is_driver), id, &name) != CUPTI_SUCCESS || name == nullptr) {
         continue;
+      }
       const bool waits = std::strstr(name, "Synchronize") != nullptr;
       Api& api = apis[is_driver ? 1 : 0][id];
       api.site.name = name;

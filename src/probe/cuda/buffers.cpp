@@ -7,8 +7,7 @@ namespace {
 
 namespace raw = probe::raw;
 
-// The least that CUPTI advises. One unfinished kernel holds back its whole buffer, so a larger one loses
-// more.
+// The least that CUPTI advises. An unfinished kernel holds back its whole buffer, so larger is worse.
 constexpr size_t buffer_size = size_t{1} << 20;
 constexpr size_t kept_spares = 8;
 // From here on, a thread that wants another first waits for the one that is being read.

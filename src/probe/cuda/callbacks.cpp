@@ -95,8 +95,9 @@ void on_name(gpu::Resource resource, uintptr_t handle, const char* name) {
   const probe::KeepErrno keep;
   auto number = static_cast<uint32_t>(handle);
   CUptiResult result = CUPTI_SUCCESS;
-  if (resource == gpu::Resource::context)
+  if (resource == gpu::Resource::context) {
     result = cupti.GetContextId(reinterpret_cast<CUcontext>(handle), &number);
+  }
   if (resource == gpu::Resource::stream) {
     result = cupti.GetStreamIdEx(nullptr, reinterpret_cast<CUstream>(handle), 0, &number);
   }
@@ -140,8 +141,9 @@ void on_callback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId
   }
   if (!tracer.is_active) return;
   if (domain == CUPTI_CB_DOMAIN_RESOURCE) on_resource(id, static_cast<const CUpti_ResourceData*>(data));
-  if (domain == CUPTI_CB_DOMAIN_STATE && data != nullptr)
+  if (domain == CUPTI_CB_DOMAIN_STATE && data != nullptr) {
     on_state(id, *static_cast<const CUpti_StateData*>(data));
+  }
 }
 
 }  // namespace timeloom::cuda

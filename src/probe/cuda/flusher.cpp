@@ -70,8 +70,9 @@ void flush_for_good(uint32_t request) {
   if (tracer.is_active) disable_kinds();
   flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   if (has_finished_calls && tracer.calls_since_record >= calls && probe::is_recording()) step_aside();
-  if (tracer.is_active.exchange(false))
+  if (tracer.is_active.exchange(false)) {
     probe::GpuWriter(tracer.ring).write(gpu::Progress{began, request, gpu::Progress::last});
+  }
 }
 
 void note_served(uint32_t request) {
@@ -83,7 +84,7 @@ void* run(void* /*unused*/) {
   probe::become_helper_thread("timeloom-cuda");
   std::atomic<uint32_t>& requests = probe::flush_requests();
   for (uint32_t request = 0; tracer.is_active;) {
-    raw::wait_while(requests, request, uint64_t{probe::settings.gpu_flush_ms} * 1'000'000);
+    raw::wait_while(requests, request, probe::settings.gpu_flush_ms * 1'000'000);
     request = requests;
     if (has_lost_clock()) {
       step_aside();

@@ -100,8 +100,9 @@ void enable_kinds() {
   enable_kind(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, "synchronisation");
   cupti.ActivityEnableAllSyncRecords(0);
   enable_events();
-  if (!wants(Settings::cuda_graph_nodes))
+  if (!wants(Settings::cuda_graph_nodes)) {
     enable_kind(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, "whole graph launches");
+  }
   if (wants(Settings::cuda_memory)) {
     enable_kind(CUPTI_ACTIVITY_KIND_MEMORY2, "allocations");
     enable_kind(CUPTI_ACTIVITY_KIND_MEMORY_POOL, "memory pools");

@@ -77,6 +77,7 @@ struct SubscriberNames {
 using Path = std::array<char, PATH_MAX>;
 
 struct Library {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a name
 #define TIMELOOM_DECLARE(name) Function<decltype(::cupti##name)> name;
 #define TIMELOOM_DECLARE_NEWER(name, ...) Function<CUptiResult(__VA_ARGS__)> name;
   TIMELOOM_CUPTI_FUNCTIONS(TIMELOOM_DECLARE)

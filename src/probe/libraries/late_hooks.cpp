@@ -83,8 +83,9 @@ int rebind(dl_phdr_info* user, size_t /*size*/, void* opaque) {
 int hook(dl_phdr_info* library, size_t /*size*/, void* opaque) {
   auto& loads_seen = *static_cast<unsigned long long*>(opaque);
   // The program itself comes first.
-  if (library->dlpi_name[0] == '\0')
+  if (library->dlpi_name[0] == '\0') {
     return std::exchange(loads_seen, library->dlpi_adds) == library->dlpi_adds;
+  }
   const char* slash = std::strrchr(library->dlpi_name, '/');
   if (!late_hooks.wants(slash != nullptr ? slash + 1 : library->dlpi_name)) return 0;
 

@@ -52,8 +52,9 @@ void* wrap(const char* name, void* function) {
     return function;
   }
   const auto place = static_cast<uint32_t>(family - families.begin());
-  if (domains[place].bits == 0)
+  if (domains[place].bits == 0) {
     domains[place] = domain_head(domain_named(register_name(family->domain_name)));
+  }
   hooked[hooked_count] = {function, registered, place};
   return thunk(hooked_count++);
 }

@@ -194,8 +194,9 @@ struct Naming {
   template <wire::gpu::Resource resource>
   static void on_gpu(uintptr_t handle, const Character* text) {
     const NameResource pass_on = name_resource.load();
-    if (const wire::Name* name = pass_on != nullptr ? name_of(text) : nullptr)
+    if (const wire::Name* name = pass_on != nullptr ? name_of(text) : nullptr) {
       pass_on(resource, handle, name->text());
+    }
   }
   static const wire::Name* string(Handle /*unused*/, const Character* text) { return name_of(text); }
   static Handle domain(const Character* text) { return domain_head(domain_named(name_of(text))).bits; }

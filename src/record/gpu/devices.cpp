@@ -53,8 +53,9 @@ void Devices::launch_tool(const std::string& cupti) {
 
 void Devices::start_counters() {
   if (!recording_.options.gpu.samples_counters) return;
-  if (!CudaTool::is_installed())
+  if (!CudaTool::is_installed()) {
     return recording_.report_now(describe(wire::gpu::Problem::counters_too_old, 0, ""));
+  }
   launch_tool("");
   const trace::Nanos deadline = recording_.clock.now() + 60'000'000'000;
   while (tool_ && !is_counting_ && recording_.clock.now() < deadline) {
@@ -121,8 +122,9 @@ void Devices::drain() {
     for (const auto& [metric, time, value] : news.readings) {
       add_value(track, metric.name, metric.unit, static_cast<int64_t>(time), value);
     }
-    for (const auto& [key, value] : news.facts)
+    for (const auto& [key, value] : news.facts) {
       recording_.writer.edit_track(track).attributes.set(key, value);
+    }
     if (news.failure.empty()) continue;
     recording_.report(
         {"gpu_metrics_unavailable",

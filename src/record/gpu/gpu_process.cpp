@@ -159,7 +159,7 @@ void GpuProcess::check_launch(Interval time, std::optional<Nanos> launch) {
 
 // The device lags behind the host. So work that was launched in a capture window is kept whole, however late.
 template <class Make>
-void GpuProcess::add_work(const gpu::Work& work, uint64_t identity, Make make) {
+void GpuProcess::add_work(const gpu::Work& work, uint64_t identity, const Make& make) {
   const std::optional<Interval> found = checks_.time_of(work.start, work.end, identity + work.place.stream);
   if (!found) return;
   const auto write = [this, time = *found, place = work.place, make](std::optional<Nanos> launch) {
@@ -337,8 +337,9 @@ void GpuProcess::checkpoint(Nanos now) {
   }
   // If the recorder is killed too, this is how the file says from when records are missing.
   std::vector<trace::Writer::Open> open;
-  if (incomplete_from_)
+  if (incomplete_from_) {
     open.push_back({types_->overhead, *incomplete_from_, "CUDA records that CUPTI still held"});
+  }
   recording_.set_open(process_, std::move(open), now);
 }
 

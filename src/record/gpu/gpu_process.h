@@ -69,7 +69,7 @@ class GpuProcess {
 
   // `make` gives a Made. For work it may be called later, in another segment.
   template <class Make>
-  void add_work(const wire::gpu::Work& work, uint64_t identity, Make make);
+  void add_work(const wire::gpu::Work& work, uint64_t identity, const Make& make);
   void add_on_queue(const wire::gpu::Work& work, uint64_t identity, const Made& made);
   void check_launch(Interval time, std::optional<trace::Nanos> launch);
   const std::array<trace::StringId, 3>& ids_of(Name& name);

@@ -115,8 +115,9 @@ std::string describe_gpu_counters(const std::string& chip) {
   };
   std::vector<std::string> arguments = {"list"};
   if (!chip.empty()) arguments.push_back(chip);
-  for (char& c : arguments.back())
+  for (char& c : arguments.back()) {
     c = chip.empty() ? c : static_cast<char>(std::toupper(static_cast<uint8_t>(c)));
+  }
   const std::string failure = CudaTool(arguments, {}).finish(visit, patience_ms);
   if (!failure.empty()) out += text("A trial of CUPTI {}. TIMELOOM_CUPTI names another.\n", failure);
   if (!has_counters && !chips.empty()) {

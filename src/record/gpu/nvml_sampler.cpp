@@ -43,8 +43,9 @@ class Reader {
     if (const nvml::Result result = call("nvmlDeviceGetHandleByUUID", uuid.c_str(), &device_)) {
       return text("NVML does not find the GPU (error {}). Check `nvidia-smi -L`", result);
     }
-    if (uint32_t index = 0; ask("nvmlDeviceGetIndex", &index))
+    if (uint32_t index = 0; ask("nvmlDeviceGetIndex", &index)) {
       news_.facts.emplace_back("index", text("{}", index));
+    }
     if (nvml::PciInfo pci{}; ask("nvmlDeviceGetPciInfo_v3", &pci)) {
       pci.short_bus_id.back() = '\0';
       news_.facts.emplace_back("pci", pci.short_bus_id.data());

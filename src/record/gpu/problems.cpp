@@ -27,11 +27,11 @@ std::string describe_driver(uint32_t code) {
   constexpr uint32_t no_device = 100;
   if (code == 0) {
     return "There is no NVIDIA driver here (libcuda.so.1). Install it, or start the container with its GPUs, "
-           "as "
-           "with `--gpus all` or `--nv`.";
+           "as with `--gpus all` or `--nv`.";
   }
-  if (code == stub)
+  if (code == stub) {
     return "libcuda.so.1 is the toolkit's stub. Take its stubs folder out of LD_LIBRARY_PATH.";
+  }
   if (code == no_device) return "The driver sees no GPU. Check CUDA_VISIBLE_DEVICES and `nvidia-smi`.";
   return text("The driver does not start (CUDA error {}). Check `nvidia-smi`.", code);
 }
@@ -67,12 +67,11 @@ trace::Diagnostic describe_counters(Problem problem, uint32_t code, std::string_
                    detail),
               counters};
     case Problem::counters_too_old:
-      return {
-          "counters_unavailable",
-          "GPU counters are not recorded: they need CUPTI 12.6 or later, both when Timeloom is built and "
-          "when "
-          "it runs, with libnvperf_host.so beside it. Tracing goes on. TIMELOOM_CUPTI names another copy.",
-          counters};
+      return {"counters_unavailable",
+              "GPU counters are not recorded: they need CUPTI 12.6 or later, both when Timeloom is built and "
+              "when it runs, with libnvperf_host.so beside it. Tracing goes on. TIMELOOM_CUPTI names another "
+              "copy.",
+              counters};
     case Problem::counters_unknown:
       return {"counters_unknown",
               "GPU counters are not recorded: this GPU lacks one of those named. Tracing goes on. `timeloom "
@@ -117,8 +116,7 @@ trace::Diagnostic describe(Problem problem, uint32_t code, std::string_view deta
     case Problem::no_library:
       return {"cupti_missing",
               text("CUDA is not recorded: {}. Install CUPTI for the program's CUDA (pip's nvidia-cuda-cupti, "
-                   "conda's "
-                   "cuda-cupti or the toolkit), or set TIMELOOM_CUPTI to the file or its folder.",
+                   "conda's cuda-cupti or the toolkit), or set TIMELOOM_CUPTI to the file or its folder.",
                    detail.empty() ? "no libcupti.so.13 or libcupti.so.12 was found" : detail),
               cuda};
     case Problem::library_too_new:
@@ -158,13 +156,11 @@ trace::Diagnostic describe(Problem problem, uint32_t code, std::string_view deta
     case Problem::vendor_warning:
       return {"cupti_warning", text("CUPTI warns: {} (code {}).", detail, code), cuda, false};
     case Problem::displaced:
-      return {
-          "cupti_taken_over",
-          "Another tool in the program, such as torch.profiler, took CUPTI's records, so CUDA is missing "
-          "from "
-          "then on, and that tool may lack it too. CUPTI serves one tool at a time: switch the other off, or "
-          "leave cuda out of --trace and use its trace.",
-          cuda};
+      return {"cupti_taken_over",
+              "Another tool in the program, such as torch.profiler, took CUPTI's records, so CUDA is missing "
+              "from then on, and that tool may lack it too. CUPTI serves one tool at a time: switch the "
+              "other off, or leave cuda out of --trace and use its trace.",
+              cuda};
     case Problem::no_unified_memory:
       return {
           "unified_memory_not_traced",

@@ -51,8 +51,9 @@ void Queues::describe(const Key& key, TrackId track) {
     if (const char* kind = trace::stream_kind(stream->second.kind)) facts.set("stream_kind", kind);
   }
   if (stream_id != no_id && stream_id == known.null_stream.stream) facts.set("stream_kind", "null");
-  if (names_.contains({Resource::context, context_id}))
+  if (names_.contains({Resource::context, context_id})) {
     facts.set("context_name", name(Resource::context, context_id));
+  }
   if (names_.contains({Resource::device, device})) facts.set("device_name", name(Resource::device, device));
   recording_.writer.edit_track(track) = std::move(queue);
 }

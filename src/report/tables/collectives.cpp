@@ -33,8 +33,9 @@ Traffic traffic_of(const Operation& call, std::string_view name) {
     return {bytes, call.rank >= 0 && call.peer == call.rank ? 0 : bytes, is_known, is_known};
   }
   const bool has_size = is_known && call.ranks != 0;
-  if (name.ends_with("AllReduce"))
+  if (name.ends_with("AllReduce")) {
     return {bytes, has_size ? bytes * 2 * (ranks - 1) / ranks : 0, is_known, has_size};
+  }
   if (name.ends_with("Broadcast") || name.ends_with("Reduce")) return {bytes, bytes, is_known, is_known};
   // The others give the size of one rank's part.
   return {bytes * ranks, bytes * (ranks - 1), has_size, has_size};
@@ -75,8 +76,9 @@ Table collective_summary(Query& query) {
       const Traffic traffic = traffic_of(group, query);
       const double share = 1.0 / static_cast<double>(group.kernel_time.size());
       Operation first = group.operations[0];
-      for (const Operation& call : group.operations)
+      for (const Operation& call : group.operations) {
         first = call.communicator == first.communicator ? first : Operation();
+      }
       const auto size =
           static_cast<uint64_t>(query.has_argument("size") ? std::min(traffic.bytes * share, 1e19) : 0);
       const auto high = [](uint64_t value) { return static_cast<uint32_t>(value >> 32); };
@@ -95,8 +97,7 @@ Table collective_summary(Query& query) {
   if (std::ranges::any_of(sums, [](const Sums& sum) { return !sum.traffic.has_bus_bytes; })) {
     query.notice(
         "Some collectives have no bandwidth, as the trace lacks their size or their number of ranks. Those "
-        "come "
-        "from NCCL's NVTX payloads, which old versions and most exports do not have.");
+        "come from NCCL's NVTX payloads, which old versions and most exports do not have.");
   }
 
   Table table = time_table(query, summary, "Instances", {{"Name"}}, [&query](const Key& key) {

@@ -40,8 +40,9 @@ Table counter_summary(Query& query) {
       sums.values.resize(places.size());
       for (const auto& [place, field] : counters) {
         const auto value = std::bit_cast<double>(field[row]);
-        if (std::isfinite(value))
+        if (std::isfinite(value)) {
           sums.values[place] = {sums.values[place].first + value, sums.values[place].second + 1};
+        }
       }
     }
   });
@@ -58,7 +59,7 @@ Table counter_summary(Query& query) {
   }
   std::ranges::stable_sort(lines, std::greater(), [](const auto& line) {
     const double* first = line.first.size() > 1 ? std::get_if<double>(&line.first[1].value()) : nullptr;
-    return first != nullptr ? *first : -INFINITY;
+    return first != nullptr ? *first : -HUGE_VAL;
   });
   table.rows = [&query, lines](const RowSink& sink) {
     for (auto [row, name] : lines) {

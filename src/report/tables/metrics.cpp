@@ -80,8 +80,9 @@ Table metric_summary(Query& query) {
   for (uint32_t id = 0; const trace::Track& track : run.tracks()) {
     for (const char* list : {"unavailable", "unavailable_counters"}) {
       for (const std::string_view name : split(track.attributes.get(list), ',')) {
-        if (!name.empty())
+        if (!name.empty()) {
           by_track_and_name.try_emplace({label_of(TrackId{id}), std::string(name)}, "unavailable");
+        }
       }
     }
     ++id;

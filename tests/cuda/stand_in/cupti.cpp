@@ -70,8 +70,9 @@ void put_on_clock(Record& record) {
   const CUpti_TimestampCallbackFunc clock = state.clock;
   if (clock == nullptr) return record.map_times(on_default_clock);
   const auto offset = static_cast<int64_t>(clock() - now());
-  if (std::abs(offset) > 10'000'000'000)
+  if (std::abs(offset) > 10'000'000'000) {
     record.map_times([offset](uint64_t time) { return time + static_cast<uint64_t>(offset); });
+  }
 }
 
 Call find_call(const std::string& name) {
@@ -80,8 +81,9 @@ Call find_call(const std::string& name) {
     for (const auto& [domain, kind] : {std::pair(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_ACTIVITY_KIND_DRIVER),
                                        {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_ACTIVITY_KIND_RUNTIME}}) {
       const char* text = nullptr;
-      for (uint32_t id = 1; REAL(cuptiGetCallbackName)(domain, id, &text) == CUPTI_SUCCESS; ++id)
+      for (uint32_t id = 1; REAL(cuptiGetCallbackName)(domain, id, &text) == CUPTI_SUCCESS; ++id) {
         found[text] = {kind, id};
+      }
     }
     return found;
   }());
@@ -121,12 +123,14 @@ void add_kernel(Record record, uint64_t finished_at) {
   const int64_t count = ++state.kernels;
   const auto is_due = [count](int64_t every) { return every != 0 && count % every == 0; };
   auto& kernel = record.as<CUpti_ActivityKernel9>();
-  if (mischief.early != 0)
+  if (mischief.early != 0) {
     record.map_times([&](uint64_t time) { return time - static_cast<uint64_t>(mischief.early); });
+  }
   if (is_due(mischief.untimed)) kernel.start = kernel.end = 0;
   if (is_due(mischief.reversed)) kernel.end = kernel.start - 1;
-  if (is_due(mischief.foreign))
+  if (is_due(mischief.foreign)) {
     record.map_times([](uint64_t time) { return 3 * time + (uint64_t{1} << 50); });
+  }
   if (is_due(mischief.nameless)) kernel.name = nullptr;
   if (is_due(mischief.repeated)) store(record, finished_at);
   if (is_due(mischief.unknown)) store(Record(CUpti_Activity{CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION}), 0);
@@ -184,7 +188,6 @@ void check_call() {
 using namespace stand_in;
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name): NVIDIA's
-// names
 CUptiResult cuptiGetVersion(uint32_t* to) {
   if (option("crash")) std::abort();
   *to = version();

@@ -51,7 +51,7 @@ template <class Object>
 Profiler& step(Object* handle, std::initializer_list<Step> from, Step to) {
   Profiler& profiler = *reinterpret_cast<Profiler*>(handle);
   check_call();
-  expect(std::find(from.begin(), from.end(), std::exchange(profiler.step, to)) != from.end(),
+  expect(std::ranges::find(from, std::exchange(profiler.step, to)) != from.end(),
          "63: a step is out of order");
   return profiler;
 }
@@ -78,7 +78,6 @@ using namespace stand_in;
   }
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name): NVIDIA's
-// names
 FORWARD(cuptiProfilerHostInitialize, CUpti_Profiler_Host_Initialize_Params)
 FORWARD(cuptiProfilerHostDeinitialize, CUpti_Profiler_Host_Deinitialize_Params)
 FORWARD(cuptiProfilerHostGetSupportedChips, CUpti_Profiler_Host_GetSupportedChips_Params)

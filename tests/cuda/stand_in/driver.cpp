@@ -91,8 +91,9 @@ void traced(const char* name, const char* symbol, bool has_record, const std::fu
   const uint64_t start = now();
   body();
   const auto tid = static_cast<uint32_t>(gettid());
-  if (has_record)
+  if (has_record) {
     add(Record(CUpti_ActivityAPI{kind, id, start, now(), static_cast<uint32_t>(getpid()), tid, correlation}));
+  }
   data.callbackSite = CUPTI_API_EXIT;
   stand_in_tool->callback(domain, id, &data);
 }
@@ -150,8 +151,9 @@ void run(Struct work, Stream& stream, uint64_t duration) {
 }
 
 void sleep_until(uint64_t time) {
-  for (uint64_t at = now(); at < time; at = now())
+  for (uint64_t at = now(); at < time; at = now()) {
     std::this_thread::sleep_for(std::chrono::nanoseconds(time - at));
+  }
 }
 
 void wait(CUpti_ActivitySynchronizationType type, uint64_t until, const Stream* stream, const Event* event,
@@ -188,8 +190,9 @@ void note_memory(CUpti_ActivityMemoryOperationType what, uint64_t address, const
   record.deviceId = current->device;
   record.contextId = current->id;
   record.streamId = CUPTI_INVALID_STREAM_ID;
-  if (is_pooled)
+  if (is_pooled) {
     record.memoryPoolConfig = {.memoryPoolType = CUPTI_ACTIVITY_MEMORY_POOL_TYPE_LOCAL, .address = 0x9000};
+  }
   add(Record(record));
 }
 
@@ -262,7 +265,6 @@ void inject() {
 using namespace stand_in;
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name): NVIDIA's
-// names
 CUresult cuInit(unsigned /*flags*/) {
   const std::scoped_lock lock(driver.mutex);
   if (const int64_t error = number("init_error")) return static_cast<CUresult>(error);
@@ -464,8 +466,9 @@ CUresult cuCtxSynchronize() {
   return call(__func__, [] {
     uint64_t until = 0;
     std::unique_lock lock(driver.mutex);
-    for (const Stream* stream : driver.streams)
+    for (const Stream* stream : driver.streams) {
       until = std::max(until, stream->context == current ? stream->busy_until : 0);
+    }
     lock.unlock();
     wait(CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE, until, nullptr, nullptr);
     lock.lock();

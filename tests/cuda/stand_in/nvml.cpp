@@ -40,7 +40,6 @@ nvmlReturn_t give(Value* to, Value value, bool is_supported = true) {
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name): NVIDIA's
-// names
 nvmlReturn_t nvmlInit_v2() {
   while (option("nvml_hangs")) pause();
   return static_cast<nvmlReturn_t>(number("nvml_error"));
@@ -49,8 +48,9 @@ nvmlReturn_t nvmlInit_v2() {
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* device) {
   for (uintptr_t gpu = 0; gpu < 8; ++gpu) {
     std::string wanted = "GPU-xxxx-xx-xx-xx-xxxxxx";
-    for (size_t at = 0; (at = wanted.find('x')) != std::string::npos;)
+    for (size_t at = 0; (at = wanted.find('x')) != std::string::npos;) {
       wanted.replace(at, 1, "a" + std::to_string(gpu));
+    }
     if (wanted == uuid) return give(device, reinterpret_cast<nvmlDevice_t>(gpu + 1));
   }
   return NVML_ERROR_NOT_FOUND;

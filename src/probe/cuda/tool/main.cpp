@@ -34,8 +34,9 @@ void check_tracing() {
   const CUptiResult result = cupti.Subscribe(
       &subscriber, [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}, nullptr);
   if (result == CUPTI_SUCCESS) return say({"tracing"});
-  if (result == CUPTI_ERROR_NOT_INITIALIZED)
+  if (result == CUPTI_ERROR_NOT_INITIALIZED) {
     return say_problem(Problem::library_too_new, result, cupti.path.data());
+  }
   say_problem(Problem::start_failed, result, result_name(result));
 }
 
@@ -48,8 +49,9 @@ void count(const std::string& command, const Words& arguments, std::vector<Devic
   if (command == "check") return check_counting(devices[0]);
   if (command == "sample" && !arguments.empty()) {
     for (const std::string& index : std::span(arguments).subspan(1)) {
-      if (std::strtoull(index.c_str(), nullptr, 10) >= devices.size())
+      if (std::strtoull(index.c_str(), nullptr, 10) >= devices.size()) {
         say_problem(Problem::no_such_device, 0, index);
+      }
     }
     std::erase_if(devices, [&](const Device& device) {
       return arguments.size() > 1 && std::find(arguments.begin() + 1, arguments.end(),

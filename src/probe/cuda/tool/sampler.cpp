@@ -86,8 +86,9 @@ class Sampler {
       decode.pCounterDataImage = data_.bytes;
       decode.counterDataImageSize = data_.size;
       const CUptiResult decoded = cupti.PmSamplingDecodeData(&decode);
-      if (decode.overflow != 0 || decoded == CUPTI_ERROR_OUT_OF_MEMORY)
+      if (decode.overflow != 0 || decoded == CUPTI_ERROR_OUT_OF_MEMORY) {
         say_problem(Problem::counters_overflow);
+      }
       if (decoded != CUPTI_SUCCESS && decoded != CUPTI_ERROR_OUT_OF_MEMORY) return decoded;
       if (const CUptiResult result = say_samples()) return result;
       if (const CUptiResult result = clear()) return result;
