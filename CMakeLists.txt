@@ -8,7 +8,7 @@ set(TIMELOOM_SANITIZE "" CACHE STRING "Sanitizers for everything but the probes,
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 
-foreach(folder base wire trace probe record import report cli)
+foreach(folder base wire symbols trace probe record import report cli)
   add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(examples)

@@ -68,3 +68,9 @@ def floor_ns() -> float:
 
 def table(report: str) -> Any:
     return json.loads(measure(TIMELOOM, "stats", "-r", report, "-f", "json", "run.tloom").output)
+
+
+def expect_ranges(count: int) -> None:
+    """A figure means nothing if events were dropped."""
+    if sum(entry["Instances"] for entry in table("nvtx_sum")) != count:
+        sys.exit(f"the recording does not have its {count} ranges")

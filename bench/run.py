@@ -8,13 +8,8 @@ import tempfile
 from pathlib import Path
 
 from cuda import cuda
-from measuring import RECORD, TIMELOOM, against_floor, best, measure, program, row, table
-
-
-def expect_ranges(count: int) -> None:
-    """A figure means nothing if events were dropped."""
-    if sum(entry["Instances"] for entry in table("nvtx_sum")) != count:
-        sys.exit(f"the recording does not have its {count} ranges")
+from cpu import shares, slowdown, stacks, summary_mode, to_table
+from measuring import RECORD, TIMELOOM, against_floor, best, expect_ranges, measure, program, row
 
 
 def in_thread() -> None:
@@ -118,7 +113,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         print(f"{'What':<52} {'Measured':<38} Target")
-        for part in (in_thread, all_cpu, size_and_reading, scale, start_up, cuda):
+        for part in (in_thread, all_cpu, size_and_reading, scale, start_up, cuda, stacks, slowdown, to_table, shares, summary_mode):
             if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
                 part()
 

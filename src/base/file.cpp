@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -96,6 +97,33 @@ std::vector<std::string> list_folder(const std::string& path) {
   std::ranges::sort(names);
   return names;
 }
+
+Fd if_spare(Fd fd) {
+  constexpr rlim_t reserved = 16;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  if (!fd || static_cast<rlim_t>(fd.get()) + reserved < limit.rlim_cur) return fd;
+  fd = Fd();
+  errno = EMFILE;
+  return {};
+}
+
+Fd duplicate(const Fd& fd) { return Fd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)); }
+
+void allow_many_files() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+Fd open_regular_file(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  return if_spare(Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
+}
+
+std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::string folder_of(const std::string& path) {
   const size_t slash = path.rfind('/');

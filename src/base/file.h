@@ -65,7 +65,17 @@ std::optional<std::string> read_file(const std::string& path, size_t limit = siz
 // The names in a folder, sorted, without "." and "..". Empty if it cannot be read.
 std::vector<std::string> list_folder(const std::string& path);
 
+// For what the recorder can do without. The last descriptors are left for the messages of probes.
+Fd if_spare(Fd fd);
+Fd duplicate(const Fd& fd);
+// Raises the limit on descriptors as far as it goes. Children that start later inherit that.
+void allow_many_files();
+// For reading, and if_spare(). Anything else at the path is not opened, since that could block or have
+// effects.
+Fd open_regular_file(const std::string& path);
+
 std::string folder_of(const std::string& path);
+std::string_view base_name(std::string_view path);
 bool exists(const std::string& path);
 bool is_folder(const std::string& path);
 

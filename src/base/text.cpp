@@ -162,6 +162,22 @@ std::string lower_case(std::string_view text) {
 
 std::optional<int64_t> parse_integer(std::string_view text) { return parse_whole<int64_t>(text); }
 
+std::optional<uint64_t> take_hexadecimal(std::string_view& text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  if (text.starts_with("0x") || text.starts_with("0X")) text.remove_prefix(2);
+  uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, 16);
+  text.remove_prefix(static_cast<size_t>(end - text.data()));
+  return error == std::errc() ? std::optional(value) : std::nullopt;
+}
+
+std::string in_hexadecimal(std::string_view bytes) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string hex;
+  for (const char byte : bytes) hex.append({digits[static_cast<uint8_t>(byte) >> 4], digits[byte & 15]});
+  return hex;
+}
+
 std::optional<double> parse_real(std::string_view text) {
   const std::optional<double> value = parse_whole<double>(text);
   return value && std::isfinite(*value) ? value : std::nullopt;
@@ -256,6 +272,22 @@ std::string_view cut_to_width(std::string_view text, size_t columns) {
     at += c.size;
   }
   return text.substr(0, at);
+}
+
+std::vector<std::string> nearest_words(std::string_view word, std::vector<std::string> candidates,
+                                       size_t count) {
+  constexpr size_t longest = 200;
+  const std::string lower = lower_case(word.substr(0, longest));
+  std::vector<std::pair<size_t, std::string>> ranked;
+  for (std::string& candidate : candidates) {
+    const std::string other = lower_case(std::string_view(candidate).substr(0, longest));
+    const bool is_part = lower.size() >= 4 && other.find(lower) != std::string::npos;
+    ranked.emplace_back(std::min(edit_distance(lower, other), is_part ? 2 : longest), std::move(candidate));
+  }
+  std::ranges::sort(ranked);
+  candidates.clear();
+  for (size_t i = 0; i < std::min(count, ranked.size()); ++i) candidates.push_back(ranked[i].second);
+  return candidates;
 }
 
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {

@@ -24,6 +24,11 @@ std::string lower_case(std::string_view text);
 std::optional<int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_real(std::string_view text);
 
+// Takes a number in hexadecimal, with any blanks and 0x before it, off the start of the text.
+std::optional<uint64_t> take_hexadecimal(std::string_view& text);
+// Two digits for each byte.
+std::string in_hexadecimal(std::string_view bytes);
+
 // "1.5", "20ms" or "1m:30s" in nanoseconds, exactly. A bare number counts units of `bare_unit` nanoseconds.
 std::optional<int64_t> parse_time(std::string_view text, int64_t bare_unit);
 
@@ -45,6 +50,10 @@ std::string json_string(std::string_view raw);
 // The number of terminal columns that printable text takes, and its start that fits in `columns`.
 size_t display_width(std::string_view text);
 std::string_view cut_to_width(std::string_view text, size_t columns);
+
+// The candidates that are most like `word`, however unlike it they are.
+std::vector<std::string> nearest_words(std::string_view word, std::vector<std::string> candidates,
+                                       size_t count);
 
 // " Did you mean X?" for the candidate that `word` is a slip for, or "" if none is close.
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);

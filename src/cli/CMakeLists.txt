@@ -1,5 +1,5 @@
 timeloom_library(cli
-  SOURCES command_line.cpp commands.cpp gpu_flags.cpp nsys_flags.cpp profile_command.cpp stats_command.cpp
+  SOURCES command_line.cpp commands.cpp cpu_flags.cpp gpu_flags.cpp nsys_flags.cpp profile_command.cpp stats_command.cpp
           status_command.cpp
   USES timeloom_record timeloom_import timeloom_report)
 

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "trace/model.h"
 
 namespace timeloom::cli {
 namespace {
@@ -84,6 +85,11 @@ class Parser {
     } else if (flag->takes == Flag::Takes::optional && !has_value && next < words_.size() &&
                !words_[next].starts_with('-')) {
       value = words_[next++];
+    } else if (flag->takes == Flag::Takes::listed && !has_value && next + 1 < words_.size()) {
+      const auto is_choice = [&](const std::string& item) {
+        return std::ranges::count(flag->choices, item) > 0;
+      };
+      if (std::ranges::all_of(comma_list(lower_case(words_[next])), is_choice)) value = words_[next++];
     }
     flag->set(value);
     return next;
@@ -212,6 +218,20 @@ size_t choose(const std::string& flag, std::string_view value, const Words& choi
   }
   throw wrong_call(text("--{} cannot be \"{}\".{} It takes {}.", flag, value, suggestion(value, choices),
                         join(choices, ", ")));
+}
+
+int64_t time_value(const char* flag, const std::string& value, int64_t bare_unit) {
+  const std::optional<int64_t> time = parse_time(value, bare_unit);
+  if (time) return std::min(*time, trace::time_limit);
+  throw wrong_call(text("--{} cannot be \"{}\". Give a number of {}, or one with a unit, such as 250ms.",
+                        flag, value, bare_unit == 1 ? "nanoseconds" : "seconds"));
+}
+
+double frequency(const char* flag, const std::string& value, double least, double most) {
+  const std::optional<double> hertz = parse_real(value);
+  if (hertz && *hertz >= least && *hertz <= most) return *hertz;
+  throw wrong_call(
+      text("--{} cannot be \"{}\". Give a number of Hz from {} to {}.", flag, value, least, most));
 }
 
 Words comma_list(std::string_view value) {

@@ -1,6 +1,7 @@
 // Parses a command's words against a table of flags, with the habits of nsys.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@ struct Flag {
     value,
     boolean,   // bare, or with true or false; `set` gets "true" or "false"
     optional,  // a value after "=", or the next word if that is no flag
+    listed,    // a value after "=", or the next word if that is a list of `choices` and a word still follows
   };
 
   std::string name;
@@ -24,6 +26,7 @@ struct Flag {
   std::string description;
   // Throws Error for a value that is wrong.
   std::function<void(const std::string&)> set;
+  Words choices;
 };
 
 Flag value_flag(std::string name, char letter, std::string placeholder, std::string description,
@@ -41,6 +44,10 @@ std::string describe(const std::vector<Flag>& flags);
 
 // The place of `value` among `choices`, in any letter case. Throws Error that names them.
 size_t choose(const std::string& flag, std::string_view value, const Words& choices);
+
+// These throw Error. A bare time counts units of `bare_unit` nanoseconds.
+int64_t time_value(const char* flag, const std::string& value, int64_t bare_unit);
+double frequency(const char* flag, const std::string& value, double least, double most);
 
 // Splits at commas, and drops blanks and empty items. "\," is a comma in an item.
 Words comma_list(std::string_view value);

@@ -15,13 +15,6 @@ using record::GpuOptions;
 constexpr int64_t millisecond = 1'000'000;
 constexpr int64_t day = 86'400'000 * millisecond;
 
-double frequency(const char* flag, const std::string& value, double least, double most) {
-  const std::optional<double> hertz = parse_real(value);
-  if (hertz && *hertz >= least && *hertz <= most) return *hertz;
-  throw wrong_call(
-      text("--{} cannot be \"{}\". Give a number of Hz from {} to {}.", flag, value, least, most));
-}
-
 void set_devices(GpuOptions& gpu, const std::string& value) {
   const std::string word = lower_case(value);
   gpu.samples_counters = word != "none";
@@ -90,12 +83,6 @@ void add_gpu_flags(std::vector<Flag>& flags, record::Options& options) {
       "How often CUPTI hands over its records (100). 0 is when a buffer is full.",
       [&gpu](const std::string& value) { set_flush_interval(gpu, value); });
   flags.push_back({"flush-on-cudaprofilerstop", 0, Flag::Takes::boolean, "", "", [](const std::string&) {}});
-  add("metrics-frequency", "HZ",
-      "How often the load, power and clocks of GPUs in use are read (10). 0 is never.",
-      [&options](const std::string& value) {
-        options.metrics_frequency =
-            parse_real(value) == 0 ? 0 : frequency("metrics-frequency", value, 0.001, 1000);
-      });
   const auto devices = [&gpu](const std::string& value) { set_devices(gpu, value); };
   add("gpu-metrics-devices", "GPUS",
       "Sample the hardware counters of these GPUs onto the timeline: numbers, all, or none (the default).",

@@ -5,28 +5,26 @@
 namespace timeloom::cli {
 namespace {
 
-// "s:sample" has a letter.
+// "x:stop-on-exit" has a letter.
 constexpr std::string_view with_value =
-    "s:sample cpuctxsw b:backtrace sampling-frequency sampling-period sampling-trigger samples-per-backtrace "
-    "export osrt-backtrace-threshold osrt-backtrace-depth osrt-backtrace-stack-size cuda-trace-scope "
+    "samples-per-backtrace export osrt-backtrace-depth osrt-backtrace-stack-size cuda-trace-scope "
     "gpu-metrics-set gpu-video-device gpu-video-devices python-sampling-frequency python-functions-trace "
-    "pytorch dask mpi-impl cpu-core-events cpu-core-metrics cpu-socket-events cpu-socket-metrics "
-    "cpu-cluster-events os-events event-sample event-sampling-frequency event-sampling-interval ftrace isr "
-    "etw-provider hotkey-capture duration-frames start-frame-index run-as session session-new enable "
-    "nccl-trace accelerator-trace process-scope debug-symbols ib-net-info-devices ib-net-info-files "
-    "ib-net-info-output ib-switch-metrics-device ib-switch-metrics-devices ib-switch-congestion-device "
+    "dask mpi-impl cpu-core-events cpu-core-metrics cpu-socket-events cpu-socket-metrics cpu-cluster-events "
+    "os-events event-sample event-sampling-frequency event-sampling-interval ftrace isr etw-provider "
+    "hotkey-capture duration-frames start-frame-index run-as session session-new enable nccl-trace "
+    "accelerator-trace process-scope ib-net-info-devices ib-net-info-files ib-net-info-output "
+    "ib-switch-metrics-device ib-switch-metrics-devices ib-switch-congestion-device "
     "ib-switch-congestion-devices ib-switch-congestion-nic-device ib-switch-congestion-percent "
     "ib-switch-congestion-threshold-high gds-libs-path storage-devices soc-metrics-frequency soc-metrics-set "
-    "after-collection-start after-report-ready vulkan-gpu-workload dx12-gpu-workload cudabacktrace "
-    "python-backtrace qnx-kernel-events qnx-kernel-events-mode xhv-trace xhv-trace-events xhv-vm-symbols "
-    "syscall";
+    "after-collection-start after-report-ready vulkan-gpu-workload dx12-gpu-workload qnx-kernel-events "
+    "qnx-kernel-events-mode xhv-trace xhv-trace-events xhv-vm-symbols syscall";
 
 constexpr std::string_view booleans =
-    "x:stop-on-exit Y:start-later python-sampling gpuctxsw nic-metrics storage-metrics gds-metrics "
-    "soc-metrics resolve-symbols auto-report-name discard-environment kernel-symbols-only osrt-file-access "
-    "opengl-gpu-workload ftrace-keep-user-config injection-use-detours clock-frequency-changes "
-    "retain-etw-files dx-force-declare-adapter-removal-support dx12-wait-calls wddm-additional-events "
-    "wddm-backtraces wddm-memory-trace reflex-events vsync system-wide";
+    "x:stop-on-exit Y:start-later gpuctxsw nic-metrics storage-metrics gds-metrics soc-metrics "
+    "auto-report-name discard-environment kernel-symbols-only osrt-file-access opengl-gpu-workload "
+    "ftrace-keep-user-config injection-use-detours clock-frequency-changes retain-etw-files "
+    "dx-force-declare-adapter-removal-support dx12-wait-calls wddm-additional-events wddm-backtraces "
+    "wddm-memory-trace reflex-events vsync system-wide";
 
 }  // namespace
 
@@ -50,10 +48,8 @@ void add_inactive_flags(std::vector<Flag>& flags, Words& ignored) {
 
 const Words& foreign_sources() {
   static const Words names = comma_list(
-      "cusparse,cusparse-verbose,cusolver,cusolver-verbose,cudla,cudla-"
-      "verbose,nvvideo,nvmedia,"
-      "openacc,oshmem,syscall,python-gil,gds,s3,s3-verbose,wddm,dx11,dx11-annotations,dx12-annotations,"
-      "opengl-annotations,"
+      "cusparse,cusparse-verbose,cusolver,cusolver-verbose,cudla,cudla-verbose,nvvideo,nvmedia,openacc,"
+      "oshmem,syscall,gds,s3,s3-verbose,wddm,dx11,dx11-annotations,dx12-annotations,opengl-annotations,"
       "vulkan-annotations,openxr,openxr-annotations,tegra-accelerators");
   return names;
 }

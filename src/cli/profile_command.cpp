@@ -7,6 +7,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/cpu_flags.h"
 #include "cli/gpu_flags.h"
 #include "cli/nsys_flags.h"
 #include "record/gpu/gpu_status.h"
@@ -44,13 +45,6 @@ Examples:
   timeloom profile -c nvtx -p step --capture-range-end repeat:3 ./train
   mpirun -n 8 timeloom profile -o run ./app      (writes run/rank-0.tloom and so on)
 )";
-
-int64_t time_value(const char* flag, const std::string& value, int64_t bare_unit) {
-  const std::optional<int64_t> time = parse_time(value, bare_unit);
-  if (time) return std::min(*time, trace::time_limit);
-  throw wrong_call(text("--{} cannot be \"{}\". Give a number of {}, or one with a unit, such as 250ms.",
-                        flag, value, bare_unit == 1 ? "nanoseconds" : "seconds"));
-}
 
 size_t ring_size(const std::string& value) {
   const size_t digits = std::min(value.find_first_not_of("0123456789"), value.size());
@@ -114,6 +108,7 @@ class ProfileCall {
     options_.sources = record::default_sources();
     add_flags();
     add_capture_flags();
+    cpu_flags_.add_to(flags_);
     add_gpu_flags(flags_, options_);
     flags_.push_back(help_flag(wants_help_));
     add_inactive_flags(flags_, ignored_);
@@ -234,6 +229,8 @@ class ProfileCall {
     foreign_.clear();
     if (comma_list(value).empty()) throw wrong_call("--trace needs a source, such as nvtx, osrt or none.");
     for (std::string name : comma_list(lower_case(value))) {
+      // Waits for the GIL are OS calls.
+      if (name == "python-gil") name = "osrt";
       // These choose how nsys records a source.
       if (name == "cuda-sw" || name == "cuda-hw" || name == "cublas-verbose") name.resize(name.find('-'));
       if (std::ranges::count(known, name) == 0) {
@@ -303,6 +300,7 @@ class ProfileCall {
           "--gpu-counters and --gpu-metrics-devices need the same hardware. Record them in two runs.");
     }
     record::add_implied_sources(options_);
+    cpu_flags_.settle();
     record::resolve_gpu_counters(options_);
     if (capture.trigger == CaptureOptions::Trigger::none && !capture.range.empty()) {
       console::warning("--nvtx-capture is ignored, and the whole run is recorded. Add --capture-range=nvtx.");
@@ -316,6 +314,7 @@ class ProfileCall {
   }
 
   record::Options options_;
+  CpuFlags cpu_flags_{options_};
   std::vector<Flag> flags_;
   Words command_files_;
   Words ignored_;

@@ -1,5 +1,3 @@
-#include <sys/resource.h>
-
 #include <algorithm>
 
 #include "base/console.h"
@@ -43,14 +41,6 @@ std::vector<double> parse_percentiles(const std::string& value) {
     if (std::ranges::count(percentiles, percentile) == 0) percentiles.push_back(percentile);
   }
   return percentiles;
-}
-
-// A folder of ranks takes a descriptor for each.
-void allow_many_files() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 }  // namespace
@@ -125,6 +115,7 @@ int run_stats(const Words& words) {
   console::set_quiet(is_quiet);
   std::ranges::replace(options.outputs, std::string("."), import::base_of(files[0]));
 
+  // A folder of ranks takes a descriptor for each.
   allow_many_files();
   import::OpenedRun opened = import::open_run(files);
   for (const std::string& warning : opened.warnings) console::warning(warning + " The other files are read.");

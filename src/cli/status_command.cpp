@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "cli/commands.h"
+#include "record/cpu/counters.h"
 #include "record/gpu/gpu_status.h"
 #include "record/status.h"
 
@@ -14,7 +15,8 @@ int run_status(const Words& words) {
       boolean_flag("environment", 'e', "Accepted. The machine is always described.", unused),
       boolean_flag("all", 0, "", unused),
       boolean_flag("network", 'n', "", unused),
-      boolean_flag("counters", 0, "List the hardware counters of the GPUs here, or of CHIP, such as GH100.",
+      boolean_flag("counters", 0,
+                   "List the counters of the CPU and the GPUs here, or of the GPU chip CHIP, such as GH100.",
                    wants_counters),
       help_flag(wants_help),
   };
@@ -28,7 +30,8 @@ int run_status(const Words& words) {
              "Usage: timeloom status [flags] [CHIP]\n\nFlags:\n{}\nExample:\n  timeloom status -e\n",
              describe(flags)));
   } else {
-    print(wants_counters ? record::describe_gpu_counters(others.empty() ? "" : others[0])
+    print(wants_counters ? (others.empty() ? record::describe_cpu_counters() + "\n" : "") +
+                               record::describe_gpu_counters(others.empty() ? "" : others[0])
                          : record::describe_status());
   }
   return 0;

@@ -1,3 +1,3 @@
-foreach(source core nvtx osrt cuda libraries)
+foreach(source core nvtx osrt cuda libraries timers pytorch)
   add_subdirectory(${source})
 endforeach()

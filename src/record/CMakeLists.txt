@@ -1,8 +1,12 @@
 timeloom_library(record
-  SOURCES annotations.cpp call_types.cpp capture.cpp installation.cpp launch.cpp listener.cpp losses.cpp
+  SOURCES annotations.cpp call_types.cpp capture.cpp census.cpp installation.cpp launch.cpp listener.cpp losses.cpp
           output_file.cpp output_path.cpp payload_json.cpp proc.cpp process_image.cpp process_memory.cpp
           process_tree.cpp profile.cpp program_file.cpp rank_windows.cpp recorder.cpp recording.cpp signals.cpp
-          sources.cpp status.cpp thread_stream.cpp threads.cpp tick_clock.cpp
+          sources.cpp status.cpp summariser.cpp thread_stream.cpp threads.cpp tick_clock.cpp
+          cpu/address_space.cpp cpu/collector.cpp cpu/counters.cpp cpu/cpu_source.cpp cpu/cpu_status.cpp
+          cpu/modules.cpp cpu/namer.cpp cpu/perf_events.cpp cpu/python_stacks.cpp cpu/remote_memory.cpp
+          cpu/stack_builder.cpp
+          metrics/metric_source.cpp metrics/process_metrics.cpp metrics/system_metrics.cpp
           gpu/cuda_tool.cpp gpu/devices.cpp gpu/gpu_process.cpp gpu/gpu_status.cpp gpu/graph_nodes.cpp
           gpu/launches.cpp gpu/nvml_sampler.cpp gpu/problems.cpp gpu/queues.cpp gpu/record_checks.cpp
-  USES timeloom_trace timeloom_wire ${CMAKE_DL_LIBS})
+  USES timeloom_symbols timeloom_trace timeloom_wire dep::pfm ${CMAKE_DL_LIBS})

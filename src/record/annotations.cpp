@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "record/call_types.h"
+#include "record/cpu/counters.h"
 #include "record/losses.h"
 #include "record/payload_json.h"
 
@@ -45,6 +46,7 @@ void Annotations::refresh() {
 const char* Annotations::source_of(uint32_t domain) const {
   if (domain == wire::annotate_domain) return "annotate";
   const std::string name = memory_.domain_name(domain);
+  if (name == wire::pytorch_domain && recording_.options.cpu.wants_pytorch()) return "pytorch";
   if (name == wire::cublas_domain && recording_.options.traces("cublas")) return "cublas";
   return name == wire::cudnn_domain && recording_.options.traces("cudnn") ? "cudnn" : "nvtx";
 }
@@ -111,13 +113,51 @@ void Annotations::write(const wire::Annotation& record, std::string_view text, t
   if ((details.flags & wire::Details::has_color) != 0) {
     values.color = trace::AnnotationValues::has_color | details.color;
   }
-  if (!json.empty()) values.fields = number(writer.intern(json));
+  if (!json.empty() && !recording_.summary) values.fields = number(writer.intern(json));
   recording_.add(found.type, event, values.columns().data());
 }
 
 void Annotations::add_range(const wire::Annotation& record, std::string_view text, trace::TrackId track,
                             trace::Nanos end, uint8_t flags) {
   write(record, text, {.track = track, .end = end, .flags = flags}, record.head.count());
+}
+
+void Annotations::add_usage(const wire::Annotation& record, std::string_view text, trace::TrackId track,
+                            const wire::cpu::RangeUsage& usage) {
+  namespace cpu = wire::cpu;
+  const Label found = label(record.head);
+  if (!found.is_kept) return;
+  const CpuOptions& options = recording_.options.cpu;
+  const auto [types, is_new] = usage_types_.try_emplace(record.head.aux());
+  if (is_new) {
+    const trace::Domain domain = {"", memory_.domain_name(record.head.aux())};
+    types->second = {recording_.writer.declare(range_usage_type(domain)),
+                     recording_.writer.declare(cpu_counters_type(options.counter_names(), &domain))};
+  }
+  const std::string_view name = text.substr(0, record.details.name_size);
+  const trace::Nanos start = recording_.clock.to_nanos(record.start);
+  const trace::Event event = {track, start,
+                              std::max(start, recording_.clock.to_nanos(wire::Ticks{record.end_or_id})),
+                              name.empty() ? found.name : recording_.writer.intern(name)};
+  std::array<double, cpu::used_count + 1> used{};
+  for (size_t i = 0; i < cpu::used_count; ++i) {
+    const uint64_t before = usage.before.usage[i];
+    const uint64_t after = usage.after.usage[i];
+    used[i] = before == cpu::unknown || after == cpu::unknown
+                  ? NAN
+                  : static_cast<double>(after - std::min(after, before));
+  }
+  // The CPU's clock is read just outside the range.
+  used[cpu::cpu_ns] = std::min(used[cpu::cpu_ns], static_cast<double>(event.duration()));
+  used.back() = static_cast<double>(usage.after.usage[cpu::peak_bytes]);
+  if (options.range_metrics)
+    recording_.add(types->second[0], event, std::bit_cast<std::array<uint64_t, used.size()>>(used).data());
+  std::array<uint64_t, cpu::max_counters> counts{};
+  for (size_t i = 0; i < options.counters.size(); ++i) {
+    counts[i] = std::bit_cast<uint64_t>(
+        count_between(usage.before.counters[i], usage.after.counters[i]).value_or(NAN));
+  }
+  if (!options.counters.empty()) recording_.add(types->second[1], event, counts.data());
 }
 
 void Annotations::write_pair(const Half& start, const Half& end) {

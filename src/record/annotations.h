@@ -34,6 +34,10 @@ class Annotations {
   void add_range(const wire::Annotation& record, std::string_view text, trace::TrackId track,
                  trace::Nanos end, uint8_t flags);
 
+  // For a push/pop range that was measured.
+  void add_usage(const wire::Annotation& record, std::string_view text, trace::TrackId track,
+                 const wire::cpu::RangeUsage& usage);
+
   // Nothing if its domain is filtered out.
   std::optional<trace::Writer::Open> as_open(const wire::Annotation& record, std::string_view text);
   void list_open(OpenByTrack& open);
@@ -63,6 +67,8 @@ class Annotations {
   uint64_t stamp_ = 0;
   uint32_t segment_ = 0;
   std::map<uint64_t, trace::TypeId> types_;
+  // By domain: those of a range's usage, and of its counters.
+  std::map<uint32_t, std::array<trace::TypeId, 2>> usage_types_;
   std::map<uint64_t, Half> starts_;
   std::map<uint64_t, Half> ends_;
   uint64_t stray_ends_ = 0;

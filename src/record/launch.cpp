@@ -1,6 +1,7 @@
 #include "record/launch.h"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -56,17 +57,12 @@ std::string with_colon(const std::string& first, const std::string& second) {
   return first.empty() || second.empty() ? first + second : first + ":" + second;
 }
 
-std::string in_hexadecimal(std::string_view bytes) {
-  std::string hex;
-  for (const char byte : bytes) hex += text("{:02x}", static_cast<uint8_t>(byte));
-  return hex;
-}
-
 }  // namespace
 
 std::vector<std::string> plain_environment(const Options& options) { return Environment(options).take(); }
 
-std::vector<std::string> target_environment(const Options& options, const wire::Settings& settings) {
+std::vector<std::string> target_environment(const Options& options, const wire::Settings& settings,
+                                            bool is_quiet) {
   const std::string folder = preloadable_library_folder();
   std::string preload = text("{}/{}", folder, core_library);
   if (!exists(preload)) {
@@ -87,10 +83,18 @@ std::vector<std::string> target_environment(const Options& options, const wire::
     const std::string other = environment.get(source->variable);
     if (!other.empty() && other.find("/libtimeloom-") == std::string::npos) {
       if (!has_probe || options.implies(name)) continue;
-      console::warning(text("{} named {}, which Timeloom replaces. Leave {} out of --trace to keep it.",
-                            source->variable, other, name));
+      if (!is_quiet)
+        console::warning(text("{} named {}, which Timeloom replaces. Leave {} out of --trace to keep it.",
+                              source->variable, other, name));
     }
     environment.set(source->variable, library);
+  }
+  if (settings.timer_period_ns != 0) preload += text(":{}/libtimeloom-timers.so", folder);
+  environment.remove(wire::pytorch_variable);
+  if (const CpuOptions& cpu = options.cpu; cpu.wants_pytorch()) {
+    environment.set("PYTHONPATH", with_colon(folder + "/timeloom-pytorch", environment.get("PYTHONPATH")));
+    environment.set(wire::pytorch_variable, text("{},{}", cpu.pytorch_operators ? "operators" : "",
+                                                 cpu.pytorch_modules ? "modules" : ""));
   }
   environment.set("LD_PRELOAD", with_colon(preload, environment.get("LD_PRELOAD")));
   environment.set(wire::preload_variable, preload);
@@ -108,10 +112,12 @@ std::vector<std::string> target_environment(const Options& options, const wire::
   return environment.take();
 }
 
-pid_t launch(const std::string& program, const Options& options, const std::vector<std::string>& environment,
-             const Signals& signals) {
+pid_t launch(const std::string& program, const Options& options,
+             const std::vector<std::vector<std::string>>& environments, const Signals& signals,
+             const std::function<uint8_t(pid_t)>& prepare) {
   const std::vector<char*> arguments = c_strings(options.command);
-  const std::vector<char*> variables = c_strings(environment);
+  std::vector<std::vector<char*>> variables(environments.size());
+  std::ranges::transform(environments, variables.begin(), c_strings);
   const auto cannot_start = [&](int code) {
     const char* advice = code == ENOENT
                              ? "The interpreter in its first line, or its loader, is missing: check that "
@@ -121,25 +127,29 @@ pid_t launch(const std::string& program, const Options& options, const std::vect
                  code == ENOENT ? Error::Kind::program_not_found : Error::Kind::program_not_runnable);
   };
 
-  // The pipe closes on a successful exec, and carries the errno of a failed one.
+  // The socket carries the choice of environment. It closes on a successful exec, or carries the errno.
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw cannot_start(errno);
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw cannot_start(errno);
   const Fd from_child(ends[0]);
   Fd to_parent(ends[1]);
   const pid_t child = fork();
   if (child < 0) throw cannot_start(errno);
   if (child == 0) {
+    uint8_t choice = 0;
+    close(from_child.get());
+    if (TEMP_FAILURE_RETRY(read(to_parent.get(), &choice, 1)) != 1) _exit(127);
     signals.restore_in_child();
     if (const int null = options.show_output ? -1 : open("/dev/null", O_WRONLY | O_CLOEXEC); null >= 0) {
       dup2(null, STDOUT_FILENO);
       dup2(null, STDERR_FILENO);
     }
-    execvpe(program.c_str(), arguments.data(), variables.data());
+    execvpe(program.c_str(), arguments.data(), variables[choice].data());
     const int code = errno;
     std::ignore = write_all(to_parent.get(), bytes_of(code));
     _exit(127);
   }
   to_parent = Fd();
+  std::ignore = write_all(from_child.get(), bytes_of(prepare ? prepare(child) : uint8_t{0}));
   int code = 0;
   if (TEMP_FAILURE_RETRY(read(from_child.get(), &code, sizeof code)) != sizeof code) return child;
   waitpid(child, nullptr, 0);

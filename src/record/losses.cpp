@@ -54,6 +54,35 @@ trace::Diagnostic describe_gpu_loss(wire::Loss loss) {
   }
 }
 
+trace::Diagnostic describe_cpu_loss(wire::Loss loss) {
+  switch (loss) {
+    case wire::Loss::stack_skipped:
+      return {"stacks_skipped",
+              "Stacks of calls or of timers that were skipped, as their ring was half full: {count}. Raise "
+              "--ring-size, or leave the recorder a core.",
+              "cpu", false};
+    case wire::Loss::timer_not_started:
+      return {"timer_not_started",
+              "Threads that could get no timer, and have no samples: {count}. Raise `ulimit -i`.", "cpu"};
+    case wire::Loss::timer_displaced:
+      return {"timer_displaced",
+              "Processes that took SIGURG for themselves, and have no samples by timers from then on: "
+              "{count}. Perf events need no signal: `timeloom status` says how to get them.",
+              "cpu"};
+    case wire::Loss::counter_not_opened:
+      return {"counter_not_opened",
+              "Counters that a thread could not open, and that its ranges lack: {count}. Each takes a "
+              "descriptor from 256 up. Raise `ulimit -n`.",
+              "counters"};
+    case wire::Loss::pytorch_unknown:
+      return {"pytorch_unknown",
+              "Processes whose PyTorch lacks what --pytorch needs: {count}. It takes PyTorch 2.3 or later.",
+              "nvtx"};
+    default:
+      return describe_gpu_loss(loss);
+  }
+}
+
 }  // namespace
 
 trace::Diagnostic describe(wire::Loss loss) {
@@ -121,7 +150,7 @@ trace::Diagnostic describe(wire::Loss loss) {
           "Starts, ends or names of threads dropped: {count}. Their ring was full, or they could get none.",
           ""};
     default:
-      return describe_gpu_loss(loss);
+      return describe_cpu_loss(loss);
   }
 }
 

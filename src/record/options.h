@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "trace/model.h"
+#include "wire/session.h"
 
 namespace timeloom::record {
 
@@ -43,6 +44,52 @@ struct GpuOptions {
   std::vector<std::string> counters;
 };
 
+struct NamedCounter {
+  std::string name;
+  wire::cpu::Counter event;
+};
+
+struct CpuOptions {
+  enum class Scope { none, process_tree, system_wide };
+  enum class Backtrace { frame_pointers, none, tables };
+
+  Scope sample = Scope::process_tree;
+  Scope switches = Scope::process_tree;
+  double frequency = 1000;
+  bool uses_timers = false;
+  std::optional<NamedCounter> trigger;
+  uint64_t trigger_period = 0;  // 0 keeps to the frequency
+
+  Backtrace backtrace = Backtrace::tables;
+  bool python = true;
+  bool resolves_symbols = true;
+  std::vector<std::string> debug_folders;
+  // By wire::StackOn.
+  std::array<std::optional<trace::Nanos>, static_cast<size_t>(wire::StackOn::count)> stack_thresholds;
+  bool samples_short_waits = false;
+
+  std::vector<NamedCounter> counters;
+  // With the reason.
+  std::vector<std::pair<std::string, std::string>> unavailable_counters;
+  bool range_metrics = false;
+  std::string sysfs_root = "/sys";
+  bool pytorch_operators = false;
+  bool pytorch_modules = false;
+
+  uint64_t period_ns() const { return static_cast<uint64_t>(1e9 / frequency); }
+  bool samples_by_perf() const { return sample != Scope::none && !uses_timers; }
+  bool wants_pytorch() const { return pytorch_operators || pytorch_modules; }
+  bool wants_stacks() const {
+    return sample != Scope::none ||
+           std::ranges::any_of(stack_thresholds, &std::optional<trace::Nanos>::has_value);
+  }
+  std::vector<std::string> counter_names() const {
+    std::vector<std::string> names(counters.size());
+    std::ranges::transform(counters, names.begin(), &NamedCounter::name);
+    return names;
+  }
+};
+
 struct Options {
   std::vector<std::string> command;
   std::vector<std::string> sources;
@@ -72,6 +119,8 @@ struct Options {
   bool allow_cycle_counter = true;
 
   double metrics_frequency = 10;
+  bool is_summary = false;
+  CpuOptions cpu;
   GpuOptions gpu;
 
   bool traces(std::string_view source) const { return std::ranges::count(sources, source) > 0; }

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <charconv>
 #include <climits>
 #include <csignal>
 #include <map>
@@ -14,10 +15,10 @@
 namespace timeloom::record {
 namespace {
 
-// In a new pid namespace with the old /proc, its numbers are those of other processes.
-bool proc_is_ours() {
-  static const bool is_ours = link_target("/proc/self") == std::to_string(getpid());
-  return is_ours;
+int64_t read_clock(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
 std::set<pid_t>& own_helpers() {
@@ -26,6 +27,35 @@ std::set<pid_t>& own_helpers() {
 }
 
 }  // namespace
+
+bool proc_is_ours() {
+  static const bool is_ours = link_target("/proc/self") == std::to_string(getpid());
+  return is_ours;
+}
+
+int64_t wall_clock_ns() { return read_clock(CLOCK_REALTIME); }
+int64_t thread_cpu_ns() { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
+
+std::vector<uint64_t> numbers_after(std::string_view lines, std::string_view key) {
+  size_t at = lines.find(key);
+  while (at != 0 && at != std::string_view::npos && lines[at - 1] != '\n') at = lines.find(key, at + 1);
+  std::vector<uint64_t> numbers;
+  if (at == std::string_view::npos) return numbers;
+  const char* const end = lines.data() + lines.size();
+  for (const char* next = lines.data() + at + key.size();;) {
+    while (next != end && (*next == ' ' || *next == '\t')) ++next;
+    uint64_t number = 0;
+    const auto [after, error] = std::from_chars(next, end, number);
+    if (error != std::errc()) return numbers;
+    numbers.push_back(number);
+    next = after;
+  }
+}
+
+std::optional<uint64_t> number_after(std::string_view lines, std::string_view key) {
+  const std::vector<uint64_t> numbers = numbers_after(lines, key);
+  return numbers.empty() ? std::nullopt : std::optional(numbers[0]);
+}
 
 std::optional<ProcessStatus> process_status(pid_t pid) {
   const std::string line = proc_is_ours() ? read_line(text("/proc/{}/stat", pid)) : "";

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +18,9 @@ struct ProcessStatus {
   bool is_zombie = false;
   int64_t cpu_ns = 0;
 };
+
+// In a new pid namespace with the old /proc, its numbers are those of other processes.
+bool proc_is_ours();
 
 std::optional<ProcessStatus> process_status(pid_t pid);
 
@@ -34,6 +38,14 @@ std::vector<std::string> split_command_line(std::string_view packed);
 
 // A file's text without the blanks around it, or "".
 std::string read_line(const std::string& path);
+
+// The numbers that follow `key` on the first line that starts with it.
+std::vector<uint64_t> numbers_after(std::string_view lines, std::string_view key);
+std::optional<uint64_t> number_after(std::string_view lines, std::string_view key);
+
+int64_t wall_clock_ns();
+// Of the caller.
+int64_t thread_cpu_ns();
 
 // "" if it is no link.
 std::string link_target(const std::string& path);

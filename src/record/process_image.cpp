@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "record/losses.h"
+#include "record/metrics/metric_source.h"
 #include "record/output_path.h"
 #include "record/proc.h"
 #include "trace/secrets.h"
@@ -29,34 +30,36 @@ void end_process_track(Recording& recording, trace::TrackId track, const Process
   if (end.status && WIFEXITED(*end.status)) attributes.set("exit_code", WEXITSTATUS(*end.status));
   if (end.status && WIFSIGNALED(*end.status)) attributes.set("signal", WTERMSIG(*end.status));
   if (end.how != ProcessEnd::replaced) ++recording.process_count;
-  recording.writer.retire_track(track);
 }
 
-ProcessImage::ProcessImage(Recording& recording, Devices& devices, Received hello)
-    : recording_(recording),
-      devices_(devices),
+ProcessImage::ProcessImage(const Collectors& collectors, Received hello)
+    : collectors_(collectors),
+      recording_(collectors.recording),
       pid_(hello.sender),
       shares_pids_(static_cast<pid_t>(hello.message.pid) == hello.sender),
       id_(hello.message.image),
       memory_(std::move(hello.memory)),
-      track_(add_process_track(recording, std::string(fixed_text(hello.message.short_name)),
+      track_(add_process_track(recording_, std::string(fixed_text(hello.message.short_name)),
                                static_cast<pid_t>(hello.message.pid), static_cast<pid_t>(hello.message.value),
                                split_command_line(memory_.name(wire::NameId{hello.message.name})),
-                               recording.clock.to_nanos(hello.message.time))),
-      threads_(recording, track_),
-      annotations_(recording, memory_) {
-  if (!shares_pids_) recording.writer.edit_track(track_).attributes.set("outer_pid", pid_);
+                               recording_.clock.to_nanos(hello.message.time))),
+      shared_threads_(std::make_shared<Threads>(recording_, track_)),
+      threads_(*shared_threads_),
+      annotations_(recording_, memory_) {
+  if (!shares_pids_) recording_.writer.edit_track(track_).attributes.set("outer_pid", pid_);
+  collectors.census.add(pid_, {shared_threads_, recording_.clock.to_nanos(hello.message.time), shares_pids_});
 }
 
 void ProcessImage::add_ring(Mapping mapping) {
   streams_.push_back(std::make_unique<ThreadStream>(
-      std::move(mapping), ThreadStream::Process{recording_, memory_, threads_, annotations_,
-                                                [this]() -> GpuProcess& { return gpu(); }}));
+      std::move(mapping), ThreadStream::Process{pid_, recording_, memory_, threads_, annotations_,
+                                                collectors_.cpu, [this]() -> GpuProcess& { return gpu(); }}));
 }
 
 GpuProcess& ProcessImage::gpu() {
   if (!gpu_) {
-    gpu_ = std::make_unique<GpuProcess>(recording_, devices_, track_, memory_, threads_, annotations_);
+    gpu_ = std::make_unique<GpuProcess>(recording_, collectors_.devices, track_, memory_, threads_,
+                                        annotations_);
   }
   return *gpu_;
 }
@@ -141,6 +144,8 @@ void ProcessImage::finish(ProcessEnd end) {
   if (exit_time != wire::Ticks::none) {
     end.time = recording_.clock.to_nanos(exit_time);
     end.how = ProcessEnd::exited;
+    if (recording_.options.metrics_frequency > 0)
+      write_final_usage(recording_, track_, end.time, header.final_usage);
     if (!end.status) end.status = W_EXITCODE(header.exit_code.load() & 0xff, 0);
   }
   for (const auto& stream : streams_) stream->finish(end.time, end.how == ProcessEnd::replaced);
@@ -157,6 +162,7 @@ void ProcessImage::finish(ProcessEnd end) {
     threads_.read_names(pid_, true);
   }
   end_process_track(recording_, track_, end);
+  if (end.how != ProcessEnd::still_running) collectors_.census.end(pid_, track_, end.time);
 }
 
 }  // namespace timeloom::record

@@ -1,6 +1,7 @@
 // One program in one process, from its start or fork to its exit or exec.
 #pragma once
 
+#include "record/cpu/cpu_source.h"
 #include "record/gpu/gpu_process.h"
 #include "record/listener.h"
 #include "record/thread_stream.h"
@@ -20,9 +21,17 @@ trace::TrackId add_process_track(Recording& recording, std::string name, pid_t p
                                  const std::vector<std::string>& command, trace::Nanos start);
 void end_process_track(Recording& recording, trace::TrackId track, const ProcessEnd& end);
 
+// What all processes of a recording write through.
+struct Collectors {
+  Recording& recording;
+  Devices& devices;
+  Census& census;
+  CpuSource& cpu;
+};
+
 class ProcessImage {
  public:
-  ProcessImage(Recording& recording, Devices& devices, Received hello);
+  ProcessImage(const Collectors& collectors, Received hello);
   ProcessImage(const ProcessImage&) = delete;
   ProcessImage& operator=(const ProcessImage&) = delete;
 
@@ -50,15 +59,16 @@ class ProcessImage {
   GpuProcess& gpu();
   void report_losses();
 
+  Collectors collectors_;
   Recording& recording_;
-  Devices& devices_;
   pid_t pid_;
   // Its thread ids mean nothing to us if it is in another pid namespace.
   bool shares_pids_;
   uint64_t id_;
   ProcessMemory memory_;
   trace::TrackId track_;
-  Threads threads_;
+  std::shared_ptr<Threads> shared_threads_;
+  Threads& threads_;
   Annotations annotations_;
   // From its first device record on.
   std::unique_ptr<GpuProcess> gpu_;

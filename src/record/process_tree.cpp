@@ -17,8 +17,6 @@ using wire::Message;
 constexpr Nanos time_to_report_in = 100'000'000;
 constexpr Nanos recent = 30'000'000'000;
 
-std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
-
 }  // namespace
 
 void ProcessTree::expect(pid_t pid, pid_t parent, std::string path, Nanos time) {
@@ -84,14 +82,12 @@ void ProcessTree::add_image(Received hello, Nanos time) {
     if (between.track == trace::TrackId::none && is_other && why_not_preloaded(between.path)) {
       name_unrecorded(pid, between);
     }
-    if (between.track != trace::TrackId::none) {
-      end_process_track(recording_, between.track, {time, ProcessEnd::replaced});
-    }
+    end_unrecorded(pid, between, {time, ProcessEnd::replaced});
   }
   // A fork with the pid of a process that we know means that that one has died.
   end_image(pid, {time, hello.message.is_fork != 0 ? ProcessEnd::exited : ProcessEnd::replaced});
   recent_starts_[pid] = time;
-  images_[pid] = std::make_unique<ProcessImage>(recording_, devices_, std::move(hello));
+  images_[pid] = std::make_unique<ProcessImage>(collectors_, std::move(hello));
 }
 
 void ProcessTree::end_image(pid_t pid, const ProcessEnd& end) {
@@ -103,9 +99,11 @@ void ProcessTree::name_unrecorded(pid_t pid, Expected& process) {
   std::vector<std::string> command =
       split_command_line(read_file(text("/proc/{}/cmdline", pid), 64 << 10).value_or(""));
   if (command.empty()) command = {process.path};
-  process.track =
-      add_process_track(recording_, base_name(process.path), pid, process.parent, command, process.since);
+  process.track = add_process_track(recording_, std::string(base_name(process.path)), pid, process.parent,
+                                    command, process.since);
   recording_.writer.edit_track(process.track).attributes.set("unrecorded", 1);
+  process.threads = std::make_shared<Threads>(recording_, process.track);
+  collectors_.census.add(pid, {process.threads});
   // `ldd` runs the loader to list a program's libraries, and no code of the program runs.
   if (base_name(process.path).starts_with("ld-linux")) return;
   const std::string reason = why_not_preloaded(process.path)
@@ -115,12 +113,18 @@ void ProcessTree::name_unrecorded(pid_t pid, Expected& process) {
                                      "shared memory. Check `timeloom status` as its user");
   recording_.report(
       {.name = "process_not_recorded",
-       .message = text("Processes of {} that have no events: {{count}}. Only their lifetime, command "
-                       "and children are recorded, because {}.",
+       .message = text("Processes of {} that have no probe: {{count}}. Their calls and ranges are missing, "
+                       "and only what can be seen from outside is recorded, because {}.",
                        process.path, reason),
        .affects = trace::all_sources,
        .track = process.track,
        .time = {process.since, process.since}});
+}
+
+void ProcessTree::end_unrecorded(pid_t pid, const Expected& process, const ProcessEnd& end) {
+  if (process.track == trace::TrackId::none) return;
+  end_process_track(recording_, process.track, end);
+  if (end.how != ProcessEnd::still_running) collectors_.census.end(pid, process.track, end.time);
 }
 
 void ProcessTree::end_process(pid_t pid, const ProcessEnd& end) {
@@ -131,7 +135,7 @@ void ProcessTree::end_process(pid_t pid, const ProcessEnd& end) {
                               end.time - process.since < 10 * time_to_report_in &&
                               !why_not_preloaded(process.path);
     if (process.track == trace::TrackId::none && !is_too_young) name_unrecorded(pid, process);
-    if (process.track != trace::TrackId::none) end_process_track(recording_, process.track, end);
+    end_unrecorded(pid, process, end);
   }
   end_image(pid, end);
 }
@@ -202,6 +206,9 @@ void ProcessTree::drain(const std::function<void()>& between) {
 
 void ProcessTree::checkpoint(Nanos now) {
   for (const auto& [pid, image] : images_) image->checkpoint(now);
+  for (const auto& [pid, process] : expected_) {
+    if (process.threads) process.threads->read_names(pid, false);
+  }
 }
 
 void ProcessTree::review(Nanos now) {

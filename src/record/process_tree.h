@@ -9,7 +9,12 @@ namespace timeloom::record {
 
 class ProcessTree {
  public:
-  ProcessTree(Recording& recording, Devices& devices) : recording_(recording), devices_(devices) {}
+  explicit ProcessTree(const Collectors& collectors)
+      : collectors_(collectors), recording_(collectors.recording) {
+    collectors.census.is_expected = [this](pid_t pid) { return expected_.contains(pid); };
+  }
+  ProcessTree(const ProcessTree&) = delete;
+  ProcessTree& operator=(const ProcessTree&) = delete;
 
   // The process is about to run this program. If it never reports in, the user is told.
   void expect(pid_t pid, pid_t parent, std::string path, trace::Nanos time);
@@ -43,6 +48,7 @@ class ProcessTree {
     trace::Nanos since = 0;
     // Set once it is known to have no probe.
     trace::TrackId track = trace::TrackId::none;
+    std::shared_ptr<Threads> threads;
     bool was_examined = false;
   };
 
@@ -50,10 +56,11 @@ class ProcessTree {
   void add_image(Received hello, trace::Nanos time);
   void end_image(pid_t pid, const ProcessEnd& end);
   void name_unrecorded(pid_t pid, Expected& process);
+  void end_unrecorded(pid_t pid, const Expected& process, const ProcessEnd& end);
   void end_process(pid_t pid, const ProcessEnd& end);
 
+  Collectors collectors_;
   Recording& recording_;
-  Devices& devices_;
   std::map<pid_t, std::unique_ptr<ProcessImage>> images_;
   std::map<pid_t, Expected> expected_;
   // A spawned child may report in, and even exit, before its parent announces it.

@@ -37,8 +37,15 @@ class Job {
     // Orphans then come to us, so that we can wait for them.
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     recorder_->devices().start_counters();
-    const Nanos start = now();
-    primary_ = launch(program_, options_, target_environment(options_, recorder_->settings()), signals_);
+    Nanos start = 0;
+    primary_ = launch(program_, options_,
+                      {target_environment(options_, recorder_->settings(false)),
+                       target_environment(options_, recorder_->settings(true), true)},
+                      signals_, [&](pid_t child) {
+                        const bool has_perf = recorder_->observe(child);
+                        start = now();
+                        return has_perf ? 1 : 0;
+                      });
     output_.keep();
     recorder_->tree().expect(primary_, getpid(), program_, start);
     for (Nanos pause = 0; !is_over();) {

@@ -30,7 +30,9 @@ Recorder::Recorder(const Options& options, const Fd& output, const std::string& 
     : output_(output.get()),
       recording_(options, [this](std::string bytes) { output_.append(std::move(bytes)); }),
       devices_(recording_),
-      tree_(recording_, devices_),
+      cpu_(recording_, census_),
+      metrics_(recording_, census_),
+      tree_({recording_, devices_, census_, cpu_}),
       next_checkpoint_(checkpoint_interval),
       next_review_(checkpoint_interval),
       next_search_(checkpoint_interval) {
@@ -41,7 +43,14 @@ Recorder::Recorder(const Options& options, const Fd& output, const std::string& 
   report_missing_sources();
 }
 
-wire::Settings Recorder::settings() const {
+bool Recorder::observe(pid_t primary) {
+  allow_many_files();
+  has_perf_ = cpu_.start(primary);
+  metrics_.start(primary, !has_perf_ && recording_.options.cpu.switches != CpuOptions::Scope::none);
+  return has_perf_;
+}
+
+wire::Settings Recorder::settings(bool has_perf) const {
   using wire::Settings;
   const Options& options = recording_.options;
   Settings settings = {listener_.socket_id(), listener_.token(),
@@ -67,6 +76,7 @@ wire::Settings Recorder::settings() const {
     if (is_set) settings.flags |= flag;
   }
   settings.gpu_flush_ms = static_cast<uint64_t>(gpu.flush_interval / millisecond);
+  cpu_.add_settings(settings, has_perf);
   return settings;
 }
 
@@ -104,11 +114,21 @@ void Recorder::receive_backlog() {
   }
 }
 
+bool Recorder::needs_new_segment() const {
+  return recording_.writer.segment_is_full() || (recording_.summary && recording_.summary->is_full());
+}
+
 void Recorder::checkpoint(Nanos now) {
   tree_.checkpoint(now);
-  recording_.writer.checkpoint(now);
   next_checkpoint_ = now + checkpoint_interval;
-  if (recording_.writer.segment_is_full() || now - segment_start_ > longest_segment) {
+  const bool ends_segment =
+      needs_new_segment() || (!recording_.summary && now - segment_start_ > longest_segment);
+  // A summary is written ever more seldom, so that the file grows only with the logarithm of the time.
+  if (recording_.summary && now < next_summary_ && !ends_segment) return;
+  next_summary_ = now + std::max(1000 * millisecond, now / 4);
+  recording_.flush_summary();
+  recording_.writer.checkpoint(now);
+  if (ends_segment) {
     recording_.writer.end_segment();
     segment_start_ = now;
   }
@@ -126,18 +146,26 @@ Nanos Recorder::cycle() {
     // It reads all of /proc, which on a large machine must stay a small share of the time.
     next_search_ = now + std::max(1000 * millisecond, 200 * (recording_.clock.now() - now));
   }
+  cpu_.fetch();
+  metrics_.fetch();
   const bool has_all_messages = receive();
   const double fullest = tree_.mark();
   // A capture range that began before the marks decides what is kept of the events up to them.
   if (recording_.options.capture.trigger != CaptureOptions::Trigger::none) receive_backlog();
   recording_.clock.sync();
   tree_.drain([this] {
-    if (recording_.writer.segment_is_full()) checkpoint(recording_.clock.now());
+    if (needs_new_segment()) checkpoint(recording_.clock.now());
   });
   devices_.drain();
+  // A program's hello may be among the messages that still wait.
+  if (has_all_messages) cpu_.write(false);
+  metrics_.write();
+  const Nanos written = std::min(cpu_.written_until(), now);
+  recording_.keeps_threads_after = written - (has_perf_ ? 5000 : 300) * millisecond;
   if (has_all_messages) tree_.bury();
   if (has_all_messages && is_review_due) {
     tree_.review(now);
+    census_.forget_before(written);
     next_review_ = now + checkpoint_interval;
   }
   if (now >= next_checkpoint_) checkpoint(now);
@@ -185,6 +213,12 @@ void Recorder::report_silence(Nanos end) {
         {"capture_never_started", "Nothing was captured: " + reason, trace::all_sources});
   }
   const auto& counts = recording_.writer.event_counts();
+  if (options.cpu.wants_pytorch() && !counts.contains("pytorch")) {
+    recording_.report({"source_silent",
+                       "No ranges of PyTorch were recorded. The program never used it, or its Python ignores "
+                       "PYTHONPATH, as with -I, -E or -S.",
+                       "nvtx", false});
+  }
   for (const std::string& name : options.sources) {
     const Source* source = find_source(name);
     const bool is_expected = options.names(name) || (name == "nvtx" && !options.domains_are_excluded);
@@ -196,21 +230,37 @@ void Recorder::report_silence(Nanos end) {
   }
 }
 
+void Recorder::finish_outside() {
+  cpu_.stop();
+  cpu_.fetch();
+  cpu_.write(true);
+  metrics_.write();
+  cpu_.report_rate();
+  metrics_.report_totals();
+  census_.clear();
+}
+
 bool Recorder::finish(const std::string& path) {
   tree_.look_for_deaths(true, true);
   receive_backlog();
   tree_.bury();
   collect_device_records(true);
+  metrics_.stop();
+  metrics_.fetch();
   const Nanos end = recording_.clock.now();
   tree_.finish(end);
   devices_.finish();
+  finish_outside();
+  recording_.flush_summary();
   trace::Writer& writer = recording_.writer;
   writer.flush();
   uint64_t events = 0;
   for (const auto& [source, count] : writer.event_counts()) {
     events += source == "timeloom" || source == "thread" ? 0 : count;
   }
+  if (recording_.summary) events = recording_.summary->event_count();
   report_silence(end);
+  recording_.flush_summary();
   write_windows(end);
   writer.checkpoint(end);
   writer.finish();

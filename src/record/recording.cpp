@@ -3,8 +3,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include <chrono>
-
 #include "base/format.h"
 #include "base/text.h"
 #include "record/output_path.h"
@@ -20,8 +18,7 @@ constexpr std::array stored_variables = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DE
                                          "ROCR_VISIBLE_DEVICES"};
 
 trace::Attributes describe_run(const Options& options, const TickClock& clock) {
-  const auto wall =
-      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count() - clock.now();
+  const int64_t wall = wall_clock_ns() - clock.now();
   trace::Attributes run;
   run.set("run_id", text("{:016x}", random_word()))
       .set("boot_id", read_line("/proc/sys/kernel/random/boot_id"))
@@ -30,6 +27,7 @@ trace::Attributes describe_run(const Options& options, const TickClock& clock) {
       .set("clock", clock.uses_cycles() ? "tsc" : "monotonic")
       .set("writer", "timeloom " TIMELOOM_VERSION)
       .set("command", trace::shareable_command(options.command).substr(0, 4096))
+      .set("mode", options.is_summary ? "summary" : "trace")
       .set("sources", join(options.sources, ","));
   if (const std::optional<int64_t> rank = rank_in_environment()) run.set("rank", *rank);
   for (const char* name : stored_variables) {
@@ -58,7 +56,20 @@ Recording::Recording(const Options& given, trace::Writer::Sink sink)
       clock(given.allow_cycle_counter && cycle_counter_is_trusted()),
       capture(given.capture),
       writer(std::move(sink), describe_run(given, clock)),
-      host(writer.add_track(describe_host())) {}
+      host(writer.add_track(describe_host())) {
+  if (options.is_summary) summary.emplace(writer, host);
+}
+
+void Recording::retire_track(trace::TrackId track) {
+  if (summary) summary->close(track);
+  writer.retire_track(track);
+}
+
+void Recording::flush_summary() {
+  if (summary) summary->flush();
+  for (const trace::Diagnostic& diagnostic : std::exchange(unwritten_, {}))
+    write_diagnostic(writer, diagnostic);
+}
 
 void Recording::add_parts(trace::TypeId type, const trace::Event& event, const uint64_t* values) {
   for (const trace::Interval& window : capture.overlapping({event.start, event.end})) {
@@ -67,12 +78,13 @@ void Recording::add_parts(trace::TypeId type, const trace::Event& event, const u
     if (part.end > window.end) part.flags |= trace::unfinished;
     part.start = std::max(part.start, window.start);
     part.end = std::min(part.end, window.end);
-    writer.add(type, part, values);
+    add_whole(type, part, values);
   }
 }
 
 void Recording::set_open(trace::TrackId track, std::vector<trace::Writer::Open> spans, trace::Nanos now) {
   const std::span<const trace::Interval> window = capture.overlapping({now, now});
+  if (summary) summary->set_open(track, spans);
   if (window.empty()) spans.clear();
   for (trace::Writer::Open& span : spans) span.start = std::max(span.start, window[0].start);
   writer.set_open(track, std::move(spans));
@@ -81,8 +93,10 @@ void Recording::set_open(trace::TrackId track, std::vector<trace::Writer::Open> 
 void Recording::report(const trace::Diagnostic& diagnostic) {
   trace::Diagnostic placed = diagnostic;
   if (placed.track == trace::TrackId::none) placed.track = host;
-  write_diagnostic(writer, placed);
   merge_diagnostic(diagnostics, placed);
+  if (!summary) return write_diagnostic(writer, placed);
+  placed.track = host;
+  merge_diagnostic(unwritten_, placed);
 }
 
 void Recording::report_now(trace::Diagnostic diagnostic) {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "record/capture.h"
+#include "record/summariser.h"
 #include "record/tick_clock.h"
 #include "trace/diagnostic.h"
 #include "trace/writer.h"
@@ -64,11 +65,18 @@ struct Recording {
   // Writes the parts of the event that lie in a capture window.
   void add(trace::TypeId type, const trace::Event& event, const uint64_t* values) {
     if (capture.holds(event.start, event.end)) [[likely]] {
-      writer.add(type, event, values);
+      add_whole(type, event, values);
     } else {
       add_parts(type, event, values);
     }
   }
+  void add_whole(trace::TypeId type, const trace::Event& event, const uint64_t* values) {
+    summary ? summary->add(type, event, values) : writer.add(type, event, values);
+  }
+
+  void retire_track(trace::TrackId track);
+  // Writes what summary mode has held back.
+  void flush_summary();
 
   // The same for spans in progress at `now`.
   void set_open(trace::TrackId track, std::vector<trace::Writer::Open> spans, trace::Nanos now);
@@ -83,12 +91,17 @@ struct Recording {
   Capture capture;
   trace::Writer writer;
   trace::TrackId host;
+  std::optional<Summariser> summary;
   LabelCache labels;
   std::vector<trace::Diagnostic> diagnostics;
   uint64_t process_count = 0;
   uint64_t thread_count = 0;
+  // What is seen from outside may still come for a thread that ended after this.
+  trace::Nanos keeps_threads_after = 0;
 
  private:
+  std::vector<trace::Diagnostic> unwritten_;
+
   void add_parts(trace::TypeId type, const trace::Event& event, const uint64_t* values);
 };
 

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "record/cpu/cpu_status.h"
 #include "record/gpu/gpu_status.h"
 #include "record/installation.h"
 #include "record/launch.h"
@@ -49,7 +50,8 @@ std::string check_probes() {
         .command = {"/bin/sh", "-c", ":"}, .sources = default_sources(), .show_output = false};
     const wire::Settings settings = {listener.socket_id(), listener.token(), 0,
                                      static_cast<uint32_t>(options.ring_bytes / 8)};
-    waitpid(launch(options.command[0], options, target_environment(options, settings), signals), nullptr, 0);
+    waitpid(launch(options.command[0], options, {target_environment(options, settings)}, signals), nullptr,
+            0);
     std::vector<Received> messages;
     listener.receive(messages);
     for (const Received& received : messages) {
@@ -81,10 +83,7 @@ std::string describe_sources(bool can_record, bool traces_cuda) {
     }
   }
   out += row("annotate.h", can_record, "scopes, marks, counters and progress points; on unless --trace=none");
-  return out + text(
-                   "\nNot in this version\n  Sources: {}\n  CPU sampling, context switches, CPU counters and "
-                   "system metrics\n",
-                   join(absent, ", "));
+  return out + text("\nNot in this version\n  Sources: {}\n", join(absent, ", "));
 }
 
 }  // namespace
@@ -111,6 +110,8 @@ std::string describe_status() {
   const bool is_writable = access(".", W_OK) == 0;
   out +=
       row("this folder", is_writable, is_writable ? "writable" : "It is not writable. Name another with -o.");
+  out += "\nCPU\n";
+  for (const Finding& finding : check_cpu()) out += row(finding.name, finding.works, finding.detail);
   out += "\nNVIDIA GPUs\n";
   bool traces_cuda = false;
   for (const Finding& finding : check_cuda()) {

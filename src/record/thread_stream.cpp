@@ -1,6 +1,7 @@
 #include "record/thread_stream.h"
 
 #include "base/hot_loop.h"
+#include "record/cpu/cpu_source.h"
 #include "record/gpu/gpu_process.h"
 #include "record/losses.h"
 
@@ -83,10 +84,12 @@ size_t ThreadStream::add_ranges(wire::Head head, const uint64_t* words, const ui
   if (first.is_kept) {
     const RangeRun run = {recording.clock.current(), recording.capture.current(),
                           process_.annotations.known_labels(), first.type};
-    count = recording.writer.add_in_place(first.type, track_, [&](trace::EventBuffer::Room room) {
+    const auto fill = [&](trace::EventBuffer::Room room) {
       room.size = std::min(room.size, static_cast<size_t>(end - words) / range_words);
       return copy_ranges(run, words, room);
-    });
+    };
+    count = recording.summary ? recording.summary->add_in_place(first.type, track_, fill)
+                              : recording.writer.add_in_place(first.type, track_, fill);
   }
   if (count == 0 && first.is_kept) {
     const trace::Nanos start = recording.clock.to_nanos(wire::Ticks{words[1]});
@@ -119,6 +122,8 @@ void ThreadStream::add_other(wire::Head head, const uint64_t* words) {
     if (!process_.gpu().add(head, words + 1, has_text ? text_ : std::string_view())) report_damage();
   } else if (!thread_) {
     return;
+  } else if (kind == Kind::cpu) {
+    if (!add_cpu(head, words + 1)) report_damage();
   } else if (kind == Kind::stall) {
     add_stall(record(wire::PlainSpan{}));
   } else if (kind == Kind::call) {
@@ -129,9 +134,37 @@ void ThreadStream::add_other(wire::Head head, const uint64_t* words) {
     const wire::Annotation annotation = record(wire::Annotation{});
     if (kind == Kind::detailed_range) last_start_ = annotation.start;
     // Text may be left over from a record that was dropped.
-    process_.annotations.add(annotation, annotation.details.text_size() > 0 ? text_ : std::string_view(),
-                             thread_);
+    const std::string_view text = annotation.details.text_size() > 0 ? text_ : std::string_view();
+    process_.annotations.add(annotation, text, thread_);
+    if (const auto usage = std::exchange(usage_, nullptr); usage && usage->start == annotation.start) {
+      process_.annotations.add_usage(annotation, text, track_, *usage);
+    }
   }
+}
+
+bool ThreadStream::add_cpu(wire::Head head, const uint64_t* words) {
+  namespace cpu = wire::cpu;
+  const TickClock& clock = process_.recording.clock;
+  const auto is = [head]<class Record>(Record) {
+    return head.aux() == Record::id && head.count() >= wire::words_of<Record>;
+  };
+  if (is(cpu::Stack{})) {
+    std::string bytes(reinterpret_cast<const char*>(words), size_t{head.count()} * 8);
+    const wire::Head call = load<cpu::Stack>(bytes.data()).call;
+    process_.cpu.add_stack(process_.pid, thread_, std::move(bytes),
+                           call.bits != 0 ? process_.annotations.name_of(call) : "");
+  } else if (is(cpu::Maps{})) {
+    process_.cpu.add_maps(process_.pid, clock.to_nanos(load<cpu::Maps>(words).time),
+                          std::exchange(text_, {}));
+  } else if (is(cpu::RangeUsage{})) {
+    usage_ = std::make_unique<cpu::RangeUsage>(load<cpu::RangeUsage>(words));
+  } else if (is(cpu::ThreadTimes{})) {
+    const auto times = load<cpu::ThreadTimes>(words);
+    thread_->add_times({clock.to_nanos(times.time), times.running_ns, times.waiting_ns, times.turns});
+  } else {
+    return false;
+  }
+  return true;
 }
 
 void ThreadStream::add_call(const wire::Call& call, trace::Nanos end, uint8_t flags) {

@@ -5,16 +5,19 @@
 
 namespace timeloom::record {
 
+class CpuSource;
 class GpuProcess;
 
 class ThreadStream {
  public:
   // What the streams of one process share.
   struct Process {
+    pid_t pid;
     Recording& recording;
     ProcessMemory& memory;
     Threads& threads;
     Annotations& annotations;
+    CpuSource& cpu;
     std::function<GpuProcess&()> gpu;
   };
 
@@ -42,6 +45,8 @@ class ThreadStream {
   size_t add_ranges(wire::Head head, const uint64_t* words, const uint64_t* end);
   void add_other(wire::Head head, const uint64_t* words);
   void add_call(const wire::Call& call, trace::Nanos end, uint8_t flags);
+  // False for a record that no probe writes.
+  bool add_cpu(wire::Head head, const uint64_t* words);
   void report_damage();
   void add_stall(const wire::PlainSpan& stall);
   void add_news(const wire::ThreadNews& news);
@@ -55,6 +60,8 @@ class ThreadStream {
   std::shared_ptr<Thread> thread_;
   trace::TrackId track_ = trace::TrackId::none;
   std::string text_;
+  // Of the range that comes next.
+  std::unique_ptr<wire::cpu::RangeUsage> usage_;
   // A span stays among the open ones for a moment after it has entered the ring.
   wire::Ticks last_start_ = wire::Ticks::none;
   trace::Nanos stalled_ = 0;

@@ -6,12 +6,12 @@
 
 namespace timeloom::record {
 
-Thread::Thread(Recording& recording, trace::TrackId process, uint32_t tid)
-    : recording_(recording), tid_(tid) {
-  trace::Track track{trace::track_kind::thread, "", process};
+Thread::Thread(std::shared_ptr<ProcessTrack> process, uint32_t tid)
+    : recording_(process->recording), process_(std::move(process)), tid_(tid) {
+  trace::Track track{trace::track_kind::thread, "", process_->id};
   track.attributes.set("tid", tid_);
-  track_ = recording.writer.add_track(std::move(track));
-  ++recording.thread_count;
+  track_ = recording_.writer.add_track(std::move(track));
+  ++recording_.thread_count;
 }
 
 void Thread::begin(const wire::ThreadNews& start) {
@@ -45,19 +45,44 @@ void Thread::end(trace::Nanos time) {
   if (serial_ > 1) write_link(trace::link_kind::thread_exit, trace::LinkEnd::cause, time);
 }
 
+void Thread::note_gone(trace::Nanos time) {
+  is_gone_ = true;
+  if (serial_ == 0) end(time);
+}
+
+void Thread::add_times(const ThreadTimes& times) {
+  if (!times_) {
+    // A first thread has run before its probe started, and one with no probe has no known start.
+    const trace::Nanos latest = times.time - static_cast<trace::Nanos>(times.running_ns + times.waiting_ns);
+    times_ = {std::min(recording_.writer.track(track_).attributes.integer("start").value_or(latest), latest)};
+  }
+  if (times.time <= times_->time || times.running_ns < times_->running_ns) return;
+  const ThreadTimes before = *std::exchange(times_, times);
+  times_->cpu = times.cpu ? times.cpu : before.cpu;
+  const std::array<uint64_t, 4> values = {times_->cpu.value_or(trace::unknown_cpu),
+                                          times.running_ns - before.running_ns,
+                                          times.waiting_ns - std::min(times.waiting_ns, before.waiting_ns),
+                                          times.turns - std::min(times.turns, before.turns)};
+  const trace::Nanos start = std::max<trace::Nanos>(before.time, 0);
+  // Sums cannot be cut at the edge of a window.
+  if (recording_.capture.overlapping({times.time, times.time}).empty()) return;
+  recording_.add_whole(recording_.writer.declare(trace::thread_times_type()),
+                       {track_, start, times.time, recording_.writer.intern("sums")}, values.data());
+}
+
 std::shared_ptr<Thread> Threads::start(const wire::ThreadNews& news) {
   std::shared_ptr<Thread>& thread = by_serial_[news.serial];
   if (thread) return thread;
   std::shared_ptr<Thread>& latest = by_tid_[news.tid];
-  if (!latest || latest->serial_ != 0) latest = std::make_shared<Thread>(recording_, process_, news.tid);
+  if (!latest || latest->serial_ != 0) latest = std::make_shared<Thread>(process_, news.tid);
   latest->begin(news);
   return thread = latest;
 }
 
-trace::TrackId Threads::track_of(uint32_t tid) {
+Thread& Threads::with_tid(uint32_t tid) {
   std::shared_ptr<Thread>& thread = by_tid_[tid];
-  if (!thread) thread = std::make_shared<Thread>(recording_, process_, tid);
-  return thread->track();
+  if (!thread) thread = std::make_shared<Thread>(process_, tid);
+  return *thread;
 }
 
 void Threads::rename(const wire::ThreadNews& news, std::string name) {
@@ -87,7 +112,7 @@ void Threads::apply_names() {
 }
 
 void Threads::read_names(pid_t pid, bool of_all) {
-  for (const auto& [serial, thread] : by_serial_) {
+  for (const auto& [tid, thread] : by_tid_) {
     if (thread->end_ || (std::exchange(thread->name_was_read_, true) && !of_all)) continue;
     thread->set_name(read_line(text("/proc/{}/task/{}/comm", pid, thread->tid_)), false);
   }
@@ -107,10 +132,19 @@ void Threads::tidy() {
   // A stuck kernel must not keep them for ever.
   constexpr trace::Nanos longest_kept = 60'000'000'000;
   const trace::Nanos kept_after = std::max(kept_after_, recording_.clock.last_sync() - longest_kept);
+  const auto is_over = [&](const Thread& thread) {
+    const trace::Nanos end = thread.end_.value_or(0);
+    return end < kept_after && (thread.is_gone_ || end < recording_.keeps_threads_after);
+  };
+  if (by_tid_.size() > by_serial_.size()) {
+    std::erase_if(by_tid_, [&](const auto& entry) {
+      return entry.second->serial_ == 0 && entry.second->is_gone_ && is_over(*entry.second);
+    });
+  }
   for (auto at = by_serial_.begin(); at != by_serial_.end();) {
     const std::shared_ptr<Thread>& thread = at->second;
     // Its rings, and these two maps.
-    const bool may_be_unused = thread.use_count() <= 2 && thread->end_.value_or(0) < kept_after;
+    const bool may_be_unused = thread.use_count() <= 2 && is_over(*thread);
     const auto latest = may_be_unused ? by_tid_.find(thread->tid_) : by_tid_.end();
     if (latest != by_tid_.end() && latest->second == thread) by_tid_.erase(latest);
     at = may_be_unused && thread.use_count() == 1 ? by_serial_.erase(at) : std::next(at);

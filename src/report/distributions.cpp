@@ -126,7 +126,36 @@ void Distributions::prepare(Group& group, size_t share) {
   group.wanted_width = from <= to ? to - from : 0;
 }
 
+void Distributions::merge(size_t index, const trace::Tally& tally) {
+  if (index >= tallies_.size()) tallies_.resize(index + 1);
+  tallies_[index].merge(tally);
+}
+
+// Events, as from the files of other ranks, join the tallies as far as the first pass has kept them.
+void Distributions::adopt_tallies() {
+  groups_.resize(std::max(groups_.size(), tallies_.size()));
+  tallies_.resize(groups_.size());
+  for (size_t i = 0; Group & group : groups_) {
+    trace::Tally own;
+    if (group.holds == Group::values) {
+      for (const uint64_t value : group.data) own.add(value);
+    } else {
+      own = {group.count, static_cast<uint64_t>(group.sum), group.min, group.max, group.squares, 0,
+             group.data};
+    }
+    trace::Tally& tally = tallies_[i++];
+    tally.merge(own);
+    group = {tally.total, tally.squares, tally.count, tally.min, tally.max};
+    if (tally.count == 0) continue;
+    for (const uint64_t rank : ranks_of(tally.count)) group.data.push_back(tally.at_rank(rank));
+  }
+}
+
 bool Distributions::end_pass() {
+  if (is_approximate()) {
+    adopt_tallies();
+    return true;
+  }
   size_t open = 0;
   for (Group& group : groups_) {
     if (is_first_pass_ && group.count > 0) {

@@ -8,8 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/bytes.h"
-#include "base/log_cells.h"
+#include "trace/tally.h"
 
 namespace timeloom::report {
 
@@ -54,6 +53,10 @@ class Distributions {
     }
   }
 
+  // For values that are known only as a tally. Quantiles are then approximate, for all the groups.
+  void merge(size_t index, const trace::Tally& tally);
+  bool is_approximate() const { return !tallies_.empty(); }
+
   bool end_pass();
 
   // A group that got no value has a count of 0.
@@ -90,6 +93,7 @@ class Distributions {
   static void narrow(Group& group, uint64_t value);
   std::vector<uint64_t> ranks_of(uint64_t count) const;
   void start_searches(Group& group) const;
+  void adopt_tallies();
   static void conclude(Search& search);
   static void prepare(Group& group, size_t share);
 
@@ -97,6 +101,7 @@ class Distributions {
   size_t budget_;
   size_t held_ = 0;
   std::vector<Group> groups_;
+  std::vector<trace::Tally> tallies_;
   bool is_first_pass_ = true;
 };
 

@@ -1,7 +1,10 @@
 #include "report/query.h"
 
+#include <algorithm>
 #include <numeric>
 
+#include "base/format.h"
+#include "base/text.h"
 #include "trace/standard_types.h"
 
 namespace timeloom::report {
@@ -11,6 +14,40 @@ using trace::StringId;
 std::string_view Query::argument(std::string_view name) const {
   const auto found = arguments_.find(name);
   return found != arguments_.end() ? found->second : std::string_view();
+}
+
+std::optional<int64_t> Query::number_argument(std::string_view name) const {
+  return parse_integer(argument(name));
+}
+
+size_t Query::limit_rows(size_t count) {
+  const auto most = static_cast<size_t>(number_argument("rows").value_or(INT64_MAX));
+  if (count > most)
+    notice(timeloom::text("The table has the first {} of {}. Without :rows it has all.", most,
+                          count_of(count, "row")));
+  return std::min(count, most);
+}
+
+void Query::notice(std::string message) {
+  if (std::ranges::count(notices_, message) == 0) notices_.push_back(std::move(message));
+}
+
+trace::TypeFilter summaries_of(trace::TypeFilter filter) {
+  return [filter = std::move(filter)](const trace::Type& type) {
+    return type.has(trace::role::summary) && filter(summarised_type(type));
+  };
+}
+
+void Query::scan_summaries(
+    const trace::TypeFilter& filter,
+    const std::function<void(const trace::Type&, trace::TypeId, const trace::SummaryRow&)>& visit) {
+  if (run_.count(summaries_of(filter)) == 0) return;
+  if (window() != trace::Interval{}) notice("A summary has no times, so the filter leaves all of it.");
+  run_.scan(summaries_of(filter), {}, [&](trace::Batch& batch) {
+    const trace::Type type = summarised_type(batch.type());
+    for (size_t row = 0; row < batch.size(); ++row)
+      visit(type, batch.type_id(), read_row(batch, row, run_.names()));
+  });
 }
 
 trace::Field Query::kernel_names(trace::Batch& batch) const {

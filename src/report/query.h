@@ -5,6 +5,7 @@
 #include <span>
 
 #include "report/selection.h"
+#include "trace/summary_rows.h"
 
 namespace timeloom::report {
 
@@ -15,6 +16,9 @@ struct Settings {
 
 // "base" has the value "", and "rows=5" the value "5".
 using Arguments = std::map<std::string, std::string, std::less<>>;
+
+// The types of summary mode's rows for the events that match.
+trace::TypeFilter summaries_of(trace::TypeFilter filter);
 
 class Query {
  public:
@@ -34,6 +38,9 @@ class Query {
   const std::vector<double>& percentiles() const { return settings_.percentiles; }
   bool has_argument(std::string_view name) const { return arguments_.contains(name); }
   std::string_view argument(std::string_view name) const;
+  std::optional<int64_t> number_argument(std::string_view name) const;
+  // How many of these rows the argument rows= leaves.
+  size_t limit_rows(size_t count);
   // The types that the report is about, as its line in the registry says.
   const trace::TypeFilter& reads() const { return reads_; }
 
@@ -41,6 +48,12 @@ class Query {
   void scan_finished(const trace::TypeFilter& filter, const Visit& visit);
   // All the selected events.
   void scan(const trace::TypeFilter& filter, const Visit& visit);
+
+  // The rows of summary mode whose events were of a type that matches. Each comes with that type, and the id
+  // of its own.
+  void scan_summaries(
+      const trace::TypeFilter& filter,
+      const std::function<void(const trace::Type&, trace::TypeId, const trace::SummaryRow&)>& visit);
 
   std::string_view text(trace::StringId id) { return run_.names()[id]; }
 
@@ -58,7 +71,8 @@ class Query {
 
   void count_unfinished(uint64_t count) { unfinished_ = std::max(unfinished_, count); }
   uint64_t unfinished() const { return unfinished_; }
-  void notice(std::string message) { notices_.push_back(std::move(message)); }
+  // One that repeats another is left out.
+  void notice(std::string message);
   const std::vector<std::string>& notices() const { return notices_; }
 
  private:

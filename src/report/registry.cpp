@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "report/lock_waits.h"
+#include "report/stack_totals.h"
 #include "report/tables/tables.h"
 #include "trace/standard_types.h"
 
@@ -72,17 +74,41 @@ std::vector<Report> make_reports() {
                                {"cuda", "nccl"}};
   const Subject allocations = {
       with_role(role::allocation), "allocations", "They take --cuda-memory-usage=true.", {"cuda"}};
-  const Subject counters = {
-      with_role(role::counters), "counters of kernels", "They take --gpu-counters.", {"cuda", "counters"}};
-  const Subject metrics = {
-      [](const Type& type) { return type.shape == trace::Shape::counter; },
-      "metrics",
-      "They come from the GPUs that a program uses, and from the counters of annotate.h.",
-      {"metrics", "counters"}};
+  const Subject counters = {with_role(role::counters),
+                            "counters of kernels or ranges",
+                            "They take --gpu-counters or --cpu-counters.",
+                            {"cuda", "counters"}};
+  const Subject metrics = {[](const Type& type) { return type.shape == trace::Shape::counter; },
+                           "metrics",
+                           "They take a --metrics-frequency above 0, or the counters of annotate.h.",
+                           {"metrics", "counters"}};
+  const Subject samples = {is_sample,
+                           "stack samples",
+                           "They take --sample, and a program that runs for some milliseconds.",
+                           {"cpu"}};
+  const Subject stacks = {[](const Type& type) { return is_sample(type) || is_call_with_stack(type); },
+                          "such stacks",
+                          samples.advice,
+                          {"cpu"}};
+  const Subject states = {with_role(role::thread_state), "thread states", "They take --cpuctxsw.", {"sched"}};
+  const Subject locks = {is_about_locks,
+                         "waits for a lock",
+                         "They take --trace=osrt, and a lock that two threads want at once.",
+                         {"osrt"}};
+  const Subject gil = {
+      is_sample, "threads of Python", "They take --sample, and CPython 3.10 to 3.14.", {"cpu", "osrt"}};
+  const Subject usage = {with_role(role::usage),
+                         "metrics of ranges",
+                         "They take --range-metrics, and push/pop ranges.",
+                         {"nvtx"}};
+  const Subject paths = {
+      with_role(role::summary), "summary", "That takes --mode summary.", {"nvtx", "osrt", "cuda"}};
   const Subject push_pop = ranges(trace::range_style::push_pop, "push/pop ranges");
   const auto anything = [](const char* noun) {
-    return Subject{
-        [](const Type&) { return true; }, noun, "", {"nvtx", "osrt", "cuda", "nccl", "metrics", "counters"}};
+    return Subject{[](const Type&) { return true; },
+                   noun,
+                   "",
+                   {"nvtx", "osrt", "cuda", "nccl", "metrics", "counters", "cpu", "sched"}};
   };
   const std::vector<std::string> names = {"base", "mangled", "nvtx-name", "process"};
 
@@ -169,14 +195,26 @@ std::vector<Report> make_reports() {
       {"gpu_time_sum", nullptr, "GPU Time Summary", gpu_time_summary, work, {}, true},
       {"gpu_alloc_sum", nullptr, "GPU Allocation Summary", allocation_summary, allocations, {}, true},
       {"nccl_sum", nullptr, "NCCL Summary", collective_summary, collectives, {"size"}, true},
-      {"counter_sum",
+      {"counter_sum", nullptr, "Counter Summary", counter_summary, counters, {"base", "mangled"}, true},
+      {"cpu_sample_sum",
        nullptr,
-       "Hardware Counter Summary",
-       counter_summary,
-       counters,
-       {"base", "mangled"},
+       "CPU Sample Summary",
+       sample_summary,
+       samples,
+       {"python", "lines", "pid=", "tid=", "rows="},
        true},
-      {"metric_sum", nullptr, "Metric Summary", metric_summary, metrics, {}, true},
+      {"call_tree",
+       nullptr,
+       "Call Tree",
+       call_tree,
+       stacks,
+       {"top-down", "bottom-up", "calls", "python", "lines", "pid=", "tid=", "min="}},
+      {"thread_state_sum", nullptr, "Thread State Summary", thread_state_summary, states, {"rows="}, true},
+      {"lock_sum", nullptr, "Lock Summary", lock_summary, locks, {"rows="}, true},
+      {"gil_sum", nullptr, "Python GIL Summary", gil_summary, gil},
+      {"range_metric_sum", nullptr, "Range Metric Summary", range_metric_summary, usage, {}, true},
+      {"metric_sum", nullptr, "Metric Summary", metric_summary, metrics, {"brief"}, true},
+      {"path_sum", nullptr, "Call Path Summary", path_summary, paths, {"source="}, true},
       {"event_trace", nullptr, "All Events, with their Fields", event_trace, anything("events"), {"source="}},
       {"process_list", nullptr, "Processes", process_list, anything("processes")},
       {"thread_list", nullptr, "Threads", thread_list, anything("threads")},
@@ -202,7 +240,7 @@ const Report& find_report(std::string_view given) {
 std::string usage_of(const Report& report) {
   std::string usage = report.name;
   for (const std::string& argument : report.arguments) {
-    usage += text("[:{}{}]", argument, argument == "rows=" ? "N" : argument.ends_with('=') ? "NAME" : "");
+    usage += text("[:{}{}]", argument, argument == "source=" ? "NAME" : argument.ends_with('=') ? "N" : "");
   }
   return usage;
 }
@@ -214,6 +252,22 @@ const std::vector<Report>& all_reports() {
   return reports;
 }
 
+bool reads_summaries(const Report& report) {
+  static constexpr std::array able = {range_summary,       range_summary_of_one_style,
+                                      call_summary,        kernel_summary,
+                                      memory_time_summary, counter_summary,
+                                      metric_summary,      sample_summary,
+                                      call_tree,           thread_state_summary,
+                                      range_metric_summary};
+  return std::ranges::count(able, report.make) > 0;
+}
+
+const char* brief_arguments(const Report& report) {
+  if (report.make == metric_summary) return ":brief";
+  if (report.make == sample_summary) return ":rows=20";
+  return report.make == thread_state_summary || report.make == lock_summary ? ":rows=10" : "";
+}
+
 Request parse_request(std::string_view given) {
   const std::vector<std::string_view> parts = split(trim(given), ':');
   Request request = {&find_report(parts[0]), std::string(trim(given))};
@@ -222,7 +276,9 @@ Request parse_request(std::string_view given) {
     const std::string_view value = parts[i].substr(std::min(key.size() + 1, parts[i].size()));
     const bool is_known =
         std::ranges::count(request.report->arguments, parts[i].substr(0, key.size() + 1)) > 0;
-    if (!is_known || (key == "rows" && parse_integer(value).value_or(0) < 1)) {
+    const bool needs_count = key == "rows" || key == "pid" || key == "tid";
+    if (!is_known || (needs_count && parse_integer(value).value_or(0) < 1) ||
+        (key == "min" && !(parse_real(value) >= 0))) {
       throw wrong_call(text("the report {} does not take \"{}\". Write it as {}.", parts[0], parts[i],
                             usage_of(*request.report)));
     }
@@ -259,7 +315,16 @@ std::string describe_reports(std::string_view name) {
       {"nvtx-name", "puts the innermost range around its launch before each kernel's name"},
       {"process", "a range also gets what other threads launched while its thread waited for them"},
       {"size", "a row for each size of message"},
-      {"rows=", "how many addresses to list (10)"},
+      {"rows=", "how many rows to list. For um_sum the default is 10"},
+      {"python", "only Python's frames"},
+      {"lines", "a row for each line of a function"},
+      {"pid=", "only one process"},
+      {"tid=", "only one thread"},
+      {"top-down", "callers first, which is the default"},
+      {"bottom-up", "the innermost functions first, with their callers below them"},
+      {"calls", "the stacks of long OS and GPU calls, by their time, in place of samples"},
+      {"min=", "leaves out branches of under this percentage (0.1)"},
+      {"brief", "of the machine's metrics, only the load, and the load and memory of the busiest processes"},
       {"source=", "only the events of one source, such as nvtx or osrt"}};
   if (!report.arguments.empty()) out += "\nArguments\n";
   for (const std::string& argument : report.arguments) {

@@ -28,6 +28,11 @@ struct Report {
   bool is_default = false;
 };
 
+// Whether it also works on the rows of summary mode.
+bool reads_summaries(const Report& report);
+// Those that keep a table short when it is printed unasked.
+const char* brief_arguments(const Report& report);
+
 const std::vector<Report>& all_reports();
 
 struct Request {

@@ -26,6 +26,11 @@ Item at_or_last(const std::vector<Item>& items, size_t index, const Item& otherw
   return items.empty() ? otherwise : items[std::min(index, items.size() - 1)];
 }
 
+bool has_subject(const trace::Run& run, const Report& report) {
+  return run.count(report.subject.reads) > 0 ||
+         (reads_summaries(report) && run.count(summaries_of(report.subject.reads)) > 0);
+}
+
 std::vector<Job> plan(const trace::Run& run, const StatsOptions& options) {
   std::vector<Job> jobs;
   const auto add = [&](const Request& request, size_t index) {
@@ -48,7 +53,9 @@ std::vector<Job> plan(const trace::Run& run, const StatsOptions& options) {
       continue;
     }
     for (const Report& report : all_reports()) {
-      if (report.is_default && run.count(report.subject.reads) > 0) add({&report, report.name}, i);
+      const bool is_console = at_or_last<std::string>(options.outputs, i, "-") == "-";
+      if (!report.is_default || !has_subject(run, report)) continue;
+      add(parse_request(std::string(report.name) + (is_console ? brief_arguments(report) : "")), i);
     }
   }
   return jobs;
@@ -101,8 +108,13 @@ class Printing {
       job.is_console() ? print_to_console(job, table) : print_elsewhere(job, table);
       ++printed_;
     }
-    if (!has_data && was_asked_for) {
-      const bool has_such_types = run_.count(report.subject.reads) > 0;
+    if (!has_data && was_asked_for && !reads_summaries(report) &&
+        run_.count(summaries_of(report.subject.reads)) > 0) {
+      console::notice(
+          text("{} is empty: it needs single events, and the trace is a summary. Record with --mode trace.",
+               report.name));
+    } else if (!has_data && was_asked_for) {
+      const bool has_such_types = has_subject(run_, report);
       console::notice(trim(text("{} is empty: the trace has no {}{}. {}", report.name, report.subject.noun,
                                 has_such_types && is_filtered() ? " in what the filter leaves" : "",
                                 has_such_types ? "" : report.subject.advice)));

@@ -42,11 +42,14 @@ std::vector<uint32_t> Summary::order(size_t distributions_each) const {
   return indexes;
 }
 
-std::shared_ptr<Summary> summarise(const Query& query, const std::function<void(Summary&)>& feed) {
+std::shared_ptr<Summary> summarise(Query& query, const std::function<void(Summary&)>& feed) {
   auto summary = std::make_shared<Summary>(query);
   do {
     feed(*summary);
   } while (!summary->values.end_pass());
+  if (summary->values.is_approximate())
+    query.notice(
+        "Med and percentiles are approximate, within 1%: they come from the histograms of --mode summary.");
   return summary;
 }
 
@@ -73,6 +76,10 @@ std::shared_ptr<Summary> summarise_by_name(Query& query,
         summary.values.add(recent.group, durations[row]);
       }
     });
+    query.scan_summaries(query.reads(),
+                         [&](const trace::Type&, trace::TypeId type, const trace::SummaryRow& row) {
+                           summary.merge({number(query.fold(row.name)), label_of(type)}, row.tally);
+                         });
   });
 }
 

@@ -29,6 +29,8 @@ struct Summary {
 
   void add(const Key& key, int64_t value) { values.add(groups.find(key), static_cast<uint64_t>(value)); }
 
+  void merge(const Key& key, const trace::Tally& tally) { values.merge(groups.find(key), tally); }
+
   // The groups by falling total. With several distributions for each, it is the first of those that counts.
   std::vector<uint32_t> order(size_t distributions_each = 1) const;
 
@@ -37,7 +39,7 @@ struct Summary {
 };
 
 // Calls `feed` as often as exact medians need.
-std::shared_ptr<Summary> summarise(const Query& query, const std::function<void(Summary&)>& feed);
+std::shared_ptr<Summary> summarise(Query& query, const std::function<void(Summary&)>& feed);
 
 // The lengths of the query's events, by {folded name, label of the type}. This is the fast path.
 std::shared_ptr<Summary> summarise_by_name(Query& query,

@@ -34,6 +34,7 @@ class Field {
   uint64_t operator[](size_t row) const { return values_.empty() ? 0 : values_[row]; }
   int64_t integer(size_t row) const { return static_cast<int64_t>((*this)[row]); }
   StringId string(size_t row) const { return StringId{static_cast<uint32_t>((*this)[row])}; }
+  StackId stack(size_t row) const { return StackId{static_cast<uint32_t>((*this)[row])}; }
   TrackId track(size_t row) const { return TrackId{static_cast<uint32_t>((*this)[row])}; }
 
  private:
@@ -60,6 +61,11 @@ class Batch {
 
   Field field(std::optional<size_t> column);
   Field field(std::string_view name) { return field(type_->column(name)); }
+  // The same, but only if its values are stacks.
+  Field stacks(std::string_view name) {
+    const std::optional<size_t> column = type_->column(name);
+    return column && type_->columns[*column].kind == ColumnKind::stack ? field(column) : Field();
+  }
 
  private:
   enum : uint8_t {

@@ -74,6 +74,9 @@ inline constexpr const char* allocation = "allocation";
 inline constexpr const char* counters = "counters";
 inline constexpr const char* page_fault = "page fault";
 inline constexpr const char* thread_state = "thread state";
+inline constexpr const char* call_stack = "call stack";
+inline constexpr const char* usage = "usage";
+inline constexpr const char* summary = "summary";
 inline constexpr const char* progress = "progress";
 inline constexpr const char* overhead = "overhead";
 inline constexpr const char* capture = "capture";
@@ -163,6 +166,12 @@ struct Frame {
   uint32_t flags = 0;
 
   static constexpr uint32_t in_kernel = 1;
+  static constexpr uint32_t python = 2;
+  static constexpr uint32_t inlined = 4;  // into its caller
+  static constexpr uint32_t cut = 8;      // it stands for the outer frames, which were not found
+  static constexpr uint32_t inferred = 16;
+  static constexpr uint32_t unnamed = 32;
+
   auto operator<=>(const Frame&) const = default;
 };
 

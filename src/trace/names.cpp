@@ -11,9 +11,27 @@ constexpr uint64_t max_ids = uint64_t{1} << 24;
 }  // namespace
 
 StackId Names::intern(const Frame& frame) {
-  const auto [found, added] = stack_ids_.try_emplace(frame, StackId{static_cast<uint32_t>(frames_.size())});
-  if (added) frames_.push_back(frame);
-  return found->second;
+  const auto slot_of = [this](const Frame& wanted) -> StackId& {
+    uint64_t hash = wanted.address;
+    for (const uint32_t part : {number(wanted.caller), number(wanted.function), number(wanted.module),
+                                number(wanted.file), wanted.line, wanted.flags}) {
+      hash = (std::rotl(hash, 26) ^ part) * 0x9e3779b97f4a7c15;
+    }
+    for (size_t at = hash >> 32;; ++at) {
+      StackId& slot = stack_slots_[at & (stack_slots_.size() - 1)];
+      if (slot == StackId::none || frames_[number(slot)] == wanted) return slot;
+    }
+  };
+  if (frames_.size() * 2 > stack_slots_.size()) {
+    stack_slots_.assign(stack_slots_.size() * 2, StackId::none);
+    for (uint32_t id = 1; id < frames_.size(); ++id) slot_of(frames_[id]) = StackId{id};
+  }
+  StackId& slot = slot_of(frame);
+  if (slot == StackId::none) {
+    slot = StackId{static_cast<uint32_t>(frames_.size())};
+    frames_.push_back(frame);
+  }
+  return slot;
 }
 
 std::string Names::take_unwritten() {

@@ -32,7 +32,8 @@ class Names {
  private:
   StringTable strings_;
   std::vector<Frame> frames_ = std::vector<Frame>(1);
-  std::map<Frame, StackId> stack_ids_;
+  // Open addressing, into frames_.
+  std::vector<StackId> stack_slots_ = std::vector<StackId>(16);
   uint32_t strings_written_ = 1;
   uint32_t frames_written_ = 1;
 };

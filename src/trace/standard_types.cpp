@@ -210,6 +210,77 @@ Type metric_type(std::string source, std::string unit) {
   return {std::move(source), "metric", Shape::counter, {}, {{"value", ColumnKind::real, std::move(unit)}}};
 }
 
+Type sample_type(std::string unit, const std::string& method) {
+  Type type = {"cpu",
+               "sample",
+               Shape::sample,
+               {},
+               {{"stack", ColumnKind::stack},
+                {"cpu"},
+                {"weight", ColumnKind::natural, std::move(unit)},
+                {"holds_gil"}}};
+  type.attributes.set("method", method);
+  return type;
+}
+
+Type call_stack_type(const Type& call) {
+  const Column& first = call.columns.at(0);
+  Type type = {"stack",
+               call.name,
+               Shape::span,
+               {role::call_stack},
+               {{first.name, first.kind}, {"stack", ColumnKind::stack}}};
+  type.attributes.set("call_source", call.source);
+  return type;
+}
+
+Type thread_state_type() {
+  return {"sched",
+          "thread state",
+          Shape::span,
+          {role::thread_state},
+          {{"cpu"}, {"migrated", ColumnKind::natural, "times"}}};
+}
+
+Type thread_times_type() {
+  return {"sched",
+          "thread times",
+          Shape::span,
+          {role::thread_state},
+          {{"cpu"},
+           {thread_state::running, ColumnKind::natural, "ns"},
+           {thread_state::preempted, ColumnKind::natural, "ns"},
+           {"turns", ColumnKind::natural, "times"}}};
+}
+
+Type range_usage_type(const Domain& domain) {
+  Type type = {"usage", "range usage", Shape::span, {role::usage}};
+  for (const auto& [name, unit] : {std::pair("user", "ns"),
+                                   {"kernel", "ns"},
+                                   {"cpu", "ns"},
+                                   {"peak_growth", "B"},
+                                   {"minor_faults", ""},
+                                   {"major_faults", ""},
+                                   {"waits", ""},
+                                   {"preemptions", ""},
+                                   {"read", "B"},
+                                   {"written", "B"},
+                                   {"disk_read", "B"},
+                                   {"disk_written", "B"},
+                                   {"peak", "B"}}) {
+    type.columns.push_back({name, ColumnKind::real, unit});
+  }
+  type.attributes.set("domain", domain.name);
+  return type;
+}
+
+Type cpu_counters_type(const std::vector<std::string>& names, const Domain* domain) {
+  Type type = {"cpu", domain != nullptr ? "range counters" : "run counters", Shape::span, {role::counters}};
+  for (const std::string& name : names) type.columns.push_back({name, ColumnKind::real});
+  if (domain != nullptr) type.attributes.set("domain", domain->name).set("style", range_style::push_pop);
+  return type;
+}
+
 Type with_capture_ranges(Type type) {
   type.columns.push_back({"capture_ranges", ColumnKind::stack});
   return type;

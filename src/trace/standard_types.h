@@ -82,6 +82,27 @@ Type counters_type(std::string source, const std::vector<Column>& counters);
 // A value over time.
 Type metric_type(std::string source, std::string unit);
 
+// `unit` is that of the weight: "ns", or a counter's name.
+Type sample_type(std::string unit, const std::string& method);
+inline constexpr const char* method_without_kernel = "perf, user only";
+// The stack of a call of this type, on the same span and with the same first column.
+Type call_stack_type(const Type& call);
+
+namespace thread_state {
+inline constexpr const char* running = "running";
+inline constexpr const char* preempted = "preempted";
+inline constexpr const char* blocked = "blocked";
+}  // namespace thread_state
+Type thread_state_type();
+// Where single states are not known: their sums over a span.
+Type thread_times_type();
+inline constexpr uint32_t unknown_cpu = UINT32_MAX;
+
+// What a thread used in a range, on the same span. A value that is not known is NaN.
+Type range_usage_type(const Domain& domain);
+// For a range, or with no domain for the whole run.
+Type cpu_counters_type(const std::vector<std::string>& names, const Domain* domain);
+
 // For work that a graph replays: a last column with the ranges that were open when it was captured.
 Type with_capture_ranges(Type type);
 

@@ -170,7 +170,9 @@ void Writer::checkpoint(Nanos now) {
 }
 
 bool Writer::segment_is_full() const {
-  return segment_events_ >= limits_.segment_events ||
+  // The summary is in memory until the segment ends.
+  constexpr size_t most_summary_rows = size_t{1} << 16;
+  return segment_events_ >= limits_.segment_events || track_summaries_.size() >= most_summary_rows ||
          offset_ + names_.bytes() >= opening_bytes_ + limits_.segment_bytes;
 }
 

@@ -43,6 +43,8 @@ class Writer {
   // An equal type gets the same id.
   TypeId declare(const Type& type);
 
+  const Type& type(TypeId id) const { return types_[number(id)].type; }
+
   TrackId add_track(Track track);
   const Track& track(TrackId id) const { return tracks_.at(id).track; }
   // For changing the name or the attributes. The last definition in the file counts.
@@ -55,6 +57,7 @@ class Writer {
   // These ids hold until segment() changes, which it does only in end_segment().
   StringId intern(std::string_view text) { return names_.intern(text); }
   StackId intern(const Frame& frame) { return names_.intern(frame); }
+  std::string_view text(StringId id) const { return names_[id]; }
   uint32_t segment() const { return segment_; }
 
   // `values` has one item for each of the type's columns. The event must not end before it starts.

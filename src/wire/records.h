@@ -32,6 +32,8 @@ enum class Kind : uint8_t {
   text,
   // The head, then `count` words: a record of wire/gpu.h. The head has a name if text came before it.
   gpu,
+  // The same, for wire/cpu.h.
+  cpu,
 };
 
 // Where a Name lies in its process's shared memory, in words. 0 is none.
@@ -68,6 +70,7 @@ struct Details {
   static constexpr uint8_t has_color = 1;
   static constexpr uint8_t is_unfinished = 2;
   static constexpr uint8_t is_trigger = 4;
+  static constexpr uint8_t is_measured = 8;
 
   uint32_t category = 0;
   uint32_t color = 0;
@@ -143,10 +146,10 @@ inline constexpr size_t words_of = sizeof(Record) / 8;
 static_assert(words_of<PlainSpan> == 3 && words_of<Annotation> == 6 && words_of<ThreadNews> == 6 &&
               words_of<Call> == 6 && sizeof(FieldHeader) == 8);
 
-// 0 if the head is not one that a probe writes, and for padding, whose size depends on its place.
+// 0 for padding, whose size depends on its place.
 constexpr size_t record_words(Head head) {
-  if (head.kind() == Kind::padding || head.kind() > Kind::gpu) return 0;
-  if (head.kind() == Kind::gpu) return 1 + head.count();
+  if (head.kind() == Kind::padding) return 0;
+  if (head.kind() >= Kind::gpu) return 1 + head.count();
   if (head.kind() == Kind::text) return 1 + (head.count() + 7) / 8;
   return head.kind() <= Kind::stall ? words_of<PlainSpan> : words_of<Annotation>;
 }

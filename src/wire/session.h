@@ -7,7 +7,7 @@
 #include <array>
 #include <cstdint>
 
-#include "wire/ticks.h"
+#include "wire/cpu.h"
 
 namespace timeloom::wire {
 
@@ -22,11 +22,17 @@ inline constexpr const char* nvtx_variable = "NVTX_INJECTION64_PATH";
 inline constexpr const char* cuda_variable = "CUDA_INJECTION64_PATH";
 // The names of --gpu-counters, with commas between.
 inline constexpr const char* counters_variable = "TIMELOOM_PROBE_COUNTERS";
+// What --pytorch asks for: operators, modules or both, with a comma between.
+inline constexpr const char* pytorch_variable = "TIMELOOM_PROBE_PYTORCH";
 // AddressSanitizer refuses to start behind a preloaded library unless it is told not to check.
 inline constexpr const char* asan_variable = "ASAN_OPTIONS";
 inline constexpr const char* asan_option = "verify_asan_link_order=0";
 
 using Token = std::array<uint64_t, 2>;
+
+// The kinds of call that --cudabacktrace names, and OS calls.
+enum class StackOn : uint8_t { kernel, memory, sync, other, os_call, count };
+inline constexpr uint64_t no_stack = UINT64_MAX;
 
 struct Settings {
   enum Flag : uint32_t {
@@ -47,6 +53,17 @@ struct Settings {
     cuda_no_events = 1 << 14,
     cuda_all_events = 1 << 15,
     cuda_counters = 1 << 16,
+    python_stacks = 1 << 17,
+    // Perf events do not tell the recorder what is mapped, or how threads are scheduled.
+    report_maps = 1 << 18,
+    report_thread_times = 1 << 19,
+    report_usage = 1 << 20,
+    range_metrics = 1 << 21,
+    // Of the calls that are too short for a stack, a bounded sample gets one: unlocks that had a waiter, and
+    // GPU waits.
+    stacks_of_releases = 1 << 22,
+    stacks_of_short_waits = 1 << 23,
+    hold_timer_in_waits = 1 << 24,
   };
 
   uint64_t socket_id = 0;
@@ -56,6 +73,14 @@ struct Settings {
   uint32_t ring_words = 0;
   uint32_t flags = 0;
   uint64_t gpu_flush_ms = 0;
+  // A call that takes this many ticks gets a stack.
+  std::array<uint64_t, static_cast<size_t>(StackOn::count)> stack_thresholds = {no_stack, no_stack, no_stack,
+                                                                                no_stack, no_stack};
+  uint64_t timer_period_ns = 0;
+  uint64_t counter_count = 0;
+  std::array<cpu::Counter, cpu::max_counters> counters{};
+
+  uint64_t threshold_of(StackOn kind) const { return stack_thresholds[static_cast<size_t>(kind)]; }
 };
 
 inline constexpr const char* hex_digits = "0123456789abcdef";

@@ -2,11 +2,13 @@
 // The files are sparse, so the generous sizes here cost address space and not memory.
 #pragma once
 
+#include "wire/cpu.h"
 #include "wire/ring.h"
 
 namespace timeloom::wire {
 
 inline constexpr uint32_t max_open_ranges = 16384;
+inline constexpr uint32_t max_measured_ranges = 256;
 inline constexpr uint32_t max_open_calls = 32;
 inline constexpr size_t max_open_text = size_t{1} << 20;
 
@@ -40,6 +42,8 @@ struct alignas(4096) ThreadMemory {
   OpenRange no_range;  // all zeros
   std::array<OpenRange, max_open_ranges> ranges;
   std::array<char, max_open_text> text;
+  // For --range-metrics: those at the start of each range.
+  std::array<cpu::Readings, max_measured_ranges> readings;
 
   uint32_t range_count() const { return range_bytes.load(std::memory_order_acquire) / sizeof(OpenRange); }
   void set_range_count(uint32_t count) {
@@ -75,6 +79,11 @@ enum class Loss : uint8_t {
   gpu_unknown_kind,
   gpu_not_counted,
   library_not_hooked,
+  stack_skipped,
+  timer_not_started,
+  timer_displaced,
+  counter_not_opened,
+  pytorch_unknown,
   count,
 };
 
@@ -109,6 +118,7 @@ inline constexpr uint32_t annotate_domain = 1;
 // The ranges of these domains are sources of their own.
 inline constexpr const char* cublas_domain = "cuBLAS";
 inline constexpr const char* cudnn_domain = "cuDNN";
+inline constexpr const char* pytorch_domain = "PyTorch";
 inline constexpr uint32_t max_domains = Head::max_aux + 1;
 
 // Names follow this in the file. They are never dropped, and a forked child starts with a copy.
@@ -122,6 +132,7 @@ struct ProcessMemory {
 
   alignas(64) std::atomic<Ticks> exit_time;
   std::atomic<int32_t> exit_code;
+  cpu::Usage final_usage;
   std::array<LossCounter, static_cast<size_t>(Loss::count)> losses;
 
   // From here on, a forked child keeps what its parent had.

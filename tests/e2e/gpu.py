@@ -43,8 +43,9 @@ def call_counts(file="run.tloom"):
 
 
 def problems(file="run.tloom"):
-    """Like a real one, the stand-in CUPTI has a thread that still waits at the end."""
-    return {name: count for name, count in diagnostics(file).items() if name != "unfinished"}
+    """Without those of the CPU side. Like a real one, the stand-in CUPTI has a thread that still waits at the end."""
+    others = ("unfinished", "perf_refused", "python_frames_missed", "samples_lost", "stacks_skipped")
+    return {name: count for name, count in diagnostics(file).items() if name not in others}
 
 
 def warnings(result):

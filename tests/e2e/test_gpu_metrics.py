@@ -17,7 +17,7 @@ def metrics(track):
 def test_the_metrics_of_a_gpu_in_use():
     record("steady 100", options="devices=2")
     found = metrics("GPU 7: Stand-in GPU")
-    assert {row["Track"] for row in table("metric_sum")} == {"GPU 7: Stand-in GPU"}
+    assert {row["Track"] for row in table("metric_sum") if row["Metric"].startswith("gpu.")} == {"GPU 7: Stand-in GPU"}
     assert found.pop("gpu.nvlink.tx") == (pytest.approx(1.024e9, rel=0.2), "B/s")
     assert found.pop("gpu.nvlink.rx") == (pytest.approx(2.048e9, rel=0.2), "B/s")
     assert found == {
@@ -73,7 +73,7 @@ def test_a_missing_failing_or_hanging_nvml_costs_only_the_metrics():
 
 
 def test_the_counters_of_annotate_h_are_metrics_too():
-    profile(program("scopes"))
+    profile("--metrics-frequency=0", program("scopes"))
     values = [row["value"] for row in events("annotate") if row["Type"] == "counter"]
     rows = table("metric_sum")
     assert sum(row["Samples"] for row in rows) == len(values) > 0

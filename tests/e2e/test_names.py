@@ -84,7 +84,7 @@ def test_a_million_distinct_names():
 def test_memory_stays_flat_from_1e5_to_1e6_events():
     def peaks(count):
         recording, target = peak_memory(
-            TIMELOOM, "profile", "-f", "-o", "run", program("ending"), "noisy", count
+            TIMELOOM, "profile", "-f", "-o", "run", "--sample=none", program("ending"), "noisy", count
         )
         assert table("nvtx_sum")[0]["Instances"] == count
         return recording, int(target), peak_memory(TIMELOOM, "stats", "run.tloom")[0]

@@ -126,8 +126,10 @@ def test_a_recorder_inside_a_recording_keeps_its_own_target():
 
 
 def test_50000_threads_are_all_counted_in_bounded_memory():
-    few, few_inside = peak_memory(TIMELOOM, "profile", "-o", "few", program("threads"), "many", 5000)
-    many, many_inside = peak_memory(TIMELOOM, "profile", "-o", "run", program("threads"), "many", 50000)
+    # Names take the same memory at any size, but which are needed is a matter of chance.
+    start = [TIMELOOM, "profile", "--resolve-symbols=false"]
+    few, few_inside = peak_memory(*start, "-o", "few", program("threads"), "many", 5000)
+    many, many_inside = peak_memory(*start, "-o", "run", program("threads"), "many", 50000)
     assert range_counts() == {":thread": 50000}
     assert only(table("process_list"))["Threads"] == 50001
     # A few rings may have been filled by then, but nothing is kept for each thread.

@@ -7,7 +7,7 @@ from harness import Absent, check
 
 
 def metrics_of(run):
-    return {row["Metric"]: row for row in run.table("metric_sum")}
+    return {row["Metric"]: row for row in run.table("metric_sum") if row["Metric"].startswith("gpu.")}
 
 
 def was_refused(trial, label, run):

@@ -141,6 +141,8 @@ class Recording:
     def problems(self):
         """Without those of any real run: a driver's threads still wait at the end, and its clock errs."""
         usual = {"unfinished", "gpu_clock_corrected", "cuda_events_not_traced"}
+        # These are of the CPU side.
+        usual |= {"perf_refused", "python_frames_missed", "samples_lost", "stacks_skipped", "cpu_throttled"}
         return {row["Name"] for row in self.table("diagnostics")} - usual
 
     def raw_records(self, kind):

@@ -2,6 +2,7 @@
 
 #include "probe/core/names.h"
 #include "probe/core/raw.h"
+#include "probe/core/stacks.h"
 
 namespace timeloom::probe {
 namespace {
@@ -15,6 +16,27 @@ uint32_t count_live_calls(const wire::ThreadMemory& memory, uint32_t count, uint
   if (raw::on_signal_stack()) return count;
   while (count > 0 && memory.calls[count - 1].stack_pointer <= here) --count;
   return count;
+}
+
+bool has_flag(wire::Settings::Flag flag) { return (settings.flags & flag) != 0; }
+
+uint64_t ticks_between(wire::Ticks start, wire::Ticks end) {
+  return static_cast<uint64_t>(end) - static_cast<uint64_t>(start);
+}
+
+// These fail with EINTR after any handler, also one that asks for calls to be restarted.
+void hold_timer(wire::Head call, int how) {
+  const auto type = static_cast<wire::CallType>(call.aux());
+  if (type != wire::CallType::os_wait && type != wire::CallType::os_sync_wait) return;
+  const KeepErrno keep;
+  raw::mask_signal(how, timer_signal);
+}
+
+// The stack of an unlock says where a lock was held.
+bool wants_stack(wire::Head call, uint64_t ticks) {
+  return ticks >= settings.threshold_of(wire::StackOn::os_call) ||
+         (call.aux() == static_cast<uint32_t>(wire::CallType::os_release) &&
+          has_flag(wire::Settings::stacks_of_releases) && is_in_bounded_sample());
 }
 
 }  // namespace
@@ -54,6 +76,7 @@ void TimedCall::begin(CallSite& site, uint64_t first_value) {
   }
   lane_ = &*lane;
   head_ = head_of(site);
+  if (has_flag(wire::Settings::hold_timer_in_waits)) hold_timer(head_, SIG_BLOCK);
   start_ = now();
   if (place_ == wire::max_open_calls) return;
   memory.calls[place_] = {head_, start_, first_value, here};
@@ -63,7 +86,9 @@ void TimedCall::begin(CallSite& site, uint64_t first_value) {
 void TimedCall::end(const Values& values, uint64_t threshold) {
   if (start_ == wire::Ticks::none) return;
   const wire::Ticks finish = now();
-  const bool is_kept = static_cast<uint64_t>(finish) - static_cast<uint64_t>(start_) >= threshold;
+  const uint64_t ticks = ticks_between(start_, finish);
+  const bool is_kept = ticks >= threshold;
+  if (has_flag(wire::Settings::hold_timer_in_waits)) hold_timer(head_, SIG_UNBLOCK);
   const LaneInUse lane;
   if (!lane || lane_ == nullptr) {
     if (is_kept) count_loss(wire::Loss::no_ring);
@@ -77,6 +102,7 @@ void TimedCall::end(const Values& values, uint64_t threshold) {
   }
   if (is_kept) write_record(*lane, wire::Call{head_, start_, finish, values});
   if (count > place_) memory.call_count.store(place_, std::memory_order_release);
+  if (is_kept && wants_stack(head_, ticks)) write_call_stack(*lane, head_, start_, finish, values[0]);
 }
 
 void write_brief_call(CallSite& site, const TimedCall::Values& values) {
@@ -100,7 +126,7 @@ bool show_call(CallSite& site, uint64_t id) {
   return true;
 }
 
-bool hide_call(CallSite& site, uint64_t id) {
+bool hide_call(CallSite& site, uint64_t id, wire::StackOn kind) {
   const LaneInUse lane;
   if (!lane) return false;
   wire::ThreadMemory& memory = lane->memory();
@@ -109,7 +135,15 @@ bool hide_call(CallSite& site, uint64_t id) {
       continue;
     }
     abandon_calls(*lane, place + 1);
+    const wire::Ticks start = memory.calls[place].start;
+    const wire::Ticks end = now();
     memory.call_count.store(place, std::memory_order_release);
+    const bool may_be_sampled =
+        kind == wire::StackOn::sync && has_flag(wire::Settings::stacks_of_short_waits);
+    if (ticks_between(start, end) >= settings.threshold_of(kind) ||
+        (may_be_sampled && is_in_bounded_sample())) {
+      write_call_stack(*lane, head_of(site), start, end, id);
+    }
     return true;
   }
   return false;

@@ -44,7 +44,7 @@ TIMELOOM_SHARED void write_brief_call(CallSite& site, const TimedCall::Values& v
 // For a call whose record comes another way: it is only shown as in progress, with `id` as its first value.
 // A call inside such a call is not shown. Both say whether they did anything.
 TIMELOOM_SHARED bool show_call(CallSite& site, uint64_t id);
-TIMELOOM_SHARED bool hide_call(CallSite& site, uint64_t id);
+TIMELOOM_SHARED bool hide_call(CallSite& site, uint64_t id, wire::StackOn kind);
 
 // Writes all but the outermost `kept` calls in progress as unfinished.
 void abandon_calls(Lane& lane, uint32_t kept);

@@ -21,11 +21,12 @@ enum Kept : uint8_t {
   kept_nvtx,
   kept_cuda,
   kept_counters,
+  kept_pytorch,
   kept_count
 };
 constexpr std::array<const char*, kept_count> kept_names = {
-    wire::settings_variable, wire::preload_variable, wire::trigger_variable, wire::trigger_domain_variable,
-    wire::nvtx_variable,     wire::cuda_variable,    wire::counters_variable};
+    wire::settings_variable, wire::preload_variable, wire::trigger_variable,  wire::trigger_domain_variable,
+    wire::nvtx_variable,     wire::cuda_variable,    wire::counters_variable, wire::pytorch_variable};
 
 // Copies of "NAME=value", since a program may overwrite the originals to set its title.
 std::array<const char*, kept_count> kept{};

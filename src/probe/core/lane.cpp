@@ -9,6 +9,7 @@
 #include "probe/core/ranges.h"
 #include "probe/core/raw.h"
 #include "probe/core/recorder_link.h"
+#include "probe/core/usage.h"
 
 namespace timeloom::probe {
 namespace {
@@ -27,7 +28,8 @@ __thread bool has_exited __attribute__((tls_model("initial-exec"))) = false;
 __thread uint64_t retry_after __attribute__((tls_model("initial-exec"))) = 0;
 
 uintptr_t idle_state() {
-  return (settings.flags & wire::Settings::use_cycles) != 0 ? Lane::idle_with_cycles : Lane::idle_with_clock;
+  const bool is_fast = (settings.flags & wire::Settings::use_cycles) != 0 && !measures_ranges();
+  return is_fast ? Lane::idle_with_cycles : Lane::idle_with_clock;
 }
 
 wire::ThreadNews news_of_this_thread(wire::Kind kind) {
@@ -126,18 +128,9 @@ void on_thread_exit(void* /*unused*/) {
     abandon_calls(*lane, 0);
     abandon_ranges(*lane, lane->memory().range_count());
   }
+  end_thread_usage(*this_lane);
   write_record(*this_lane, news_of_this_thread(wire::Kind::thread_exit), wire::Loss::thread_news);
   for (Lane* lane = this_lane; lane != nullptr; lane = lane->inner) retire(*lane);
-}
-
-void wake_recorder(Lane& lane) {
-  const uint64_t mark = lane.ring.tail() + 1;
-  // One thread's message wakes it for all.
-  if (lane.woke_at != mark && !image.is_waking.exchange(true)) {
-    send_now({.kind = wire::Message::wake});
-    image.is_waking = false;
-  }
-  lane.woke_at = mark;
 }
 
 bool recorder_listens() {
@@ -150,6 +143,17 @@ bool recorder_listens() {
 }  // namespace
 
 __thread Lane* this_lane = &no_lane;
+std::atomic<void (*)()> on_thread_start = nullptr;
+
+void wake_recorder(Lane& lane) {
+  const uint64_t mark = lane.ring.tail() + 1;
+  // One thread's message wakes it for all.
+  if (lane.woke_at != mark && !image.is_waking.exchange(true)) {
+    send_now({.kind = wire::Message::wake});
+    image.is_waking = false;
+  }
+  lane.woke_at = mark;
+}
 
 void prepare_lanes() { has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0; }
 

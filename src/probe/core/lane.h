@@ -5,6 +5,8 @@
 // the handler is lost.
 #pragma once
 
+#include <csignal>
+
 #include "probe/core/process.h"
 
 namespace timeloom::probe {
@@ -33,6 +35,8 @@ struct alignas(256) Lane {
   Lane* next_in_process;
   // The tid of its thread, once that is on its way out.
   std::atomic<uint32_t> retired_tid;
+  // One more than the id of the timer that samples its thread, or 0.
+  std::atomic<int> timer;
 
   wire::ThreadMemory& memory() { return *reinterpret_cast<wire::ThreadMemory*>(this + 1); }
 
@@ -87,6 +91,21 @@ bool write_record(Lane& lane, const Record& record, wire::Loss loss = wire::Loss
   lane.ring.write(record);
   return true;
 }
+
+template <class Record>
+void write_cpu_record(Lane& lane, const Record& record) {
+  struct WithHead {
+    wire::Head head;
+    Record record;
+  };
+  write_record(lane, WithHead{wire::Head::make(wire::Kind::cpu, Record::id, wire::words_of<Record>), record});
+}
+
+void wake_recorder(Lane& lane);
+
+inline constexpr int timer_signal = SIGURG;
+// Called first in each new thread.
+TIMELOOM_SHARED extern std::atomic<void (*)()> on_thread_start;
 
 // Once for each program.
 void prepare_lanes();

@@ -13,6 +13,8 @@
 #include "probe/core/names.h"
 #include "probe/core/raw.h"
 #include "probe/core/recorder_link.h"
+#include "probe/core/stacks.h"
+#include "probe/core/usage.h"
 
 namespace timeloom::probe {
 
@@ -122,6 +124,7 @@ __attribute__((constructor)) void on_load() {
   if (!is_recording()) return;
   pthread_atfork(nullptr, nullptr, after_fork_in_child);
   on_exit([](int code, void*) { note_exit(code); }, nullptr);
+  prepare_stacks();
   attach_thread();
 }
 
@@ -166,6 +169,8 @@ void stop_recording() {
 void note_exit(int code) {
   if (image.state.load() != Image::recording || !is_own_process()) return;
   name_thread(0, raw::tid(), nullptr);
+  if (const LaneInUse lane; lane) end_thread_usage(*lane);
+  if ((settings.flags & wire::Settings::report_usage) != 0) process_memory->final_usage = process_usage();
   process_memory->exit_code.store(code & 0xff, std::memory_order_relaxed);
   process_memory->exit_time.store(now(), std::memory_order_release);
 }

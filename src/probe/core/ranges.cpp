@@ -2,6 +2,7 @@
 
 #include "probe/core/environment.h"
 #include "probe/core/recorder_link.h"
+#include "probe/core/usage.h"
 
 namespace timeloom::probe {
 namespace {
@@ -84,6 +85,12 @@ void write_range(Lane& lane, const OpenRange& range, wire::Ticks end, uint8_t fl
   write_annotation(lane, {head, range.start, static_cast<uint64_t>(end), details}, own, more_fields);
 }
 
+__attribute__((noinline)) void write_usage(Lane& lane, wire::Ticks start, const wire::cpu::Readings& before) {
+  wire::cpu::RangeUsage usage = {start, before};
+  read_thread_usage(usage.after, false);
+  write_cpu_record(lane, usage);
+}
+
 // Takes ranges out from anywhere in the stack, since each domain nests on its own.
 void remove_ranges(Lane& lane, uint32_t first, uint32_t removed) {
   wire::ThreadMemory& memory = lane.memory();
@@ -98,6 +105,7 @@ void remove_ranges(Lane& lane, uint32_t first, uint32_t removed) {
       range.text_offset -= freed;
     }
     memory.ranges[i - removed] = range;
+    if (measures_ranges() && i < wire::max_measured_ranges) memory.readings[i - removed] = memory.readings[i];
   }
   memory.set_range_count(count - removed);
   lane.text_used -= freed;
@@ -193,6 +201,10 @@ int push_range(uint32_t domain, const Note& note) {
   char* text = memory.text.data() + lane->text_used;
   if (details.name_size > 0) std::memcpy(text, note.text, details.name_size);
   if (details.fields_size > 0) std::memcpy(text + details.name_size, note.fields, details.fields_size);
+  if (measures_ranges() && count < wire::max_measured_ranges) {
+    details.flags |= Details::is_measured;
+    read_thread_usage(memory.readings[count], true);
+  }
   const bool is_plain = details.category == 0 && details.flags == 0 && details.text_size() == 0 &&
                         details.payload_kind == wire::PayloadKind::none;
   const Head head = Head::make(is_plain ? Kind::range : Kind::detailed_range, domain, depth, id_of(note));
@@ -224,6 +236,9 @@ int pop_range(uint32_t domain, const Note* more) {
     return no_such_range;
   }
   const OpenRange range = lane->memory().ranges[place - 1];
+  if (range.head.kind() == Kind::detailed_range && (range.details.flags & Details::is_measured) != 0) {
+    write_usage(*lane, range.start, lane->memory().readings[place - 1]);
+  }
   write_range(*lane, range, end, 0, more != nullptr ? Text{more->fields, more->details.fields_size} : Text{});
   remove_ranges(*lane, place - 1, 1);
   if (range.head.kind() == Kind::detailed_range && (range.details.flags & Details::is_trigger) != 0) {

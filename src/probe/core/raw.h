@@ -63,6 +63,12 @@ class SignalsBlocked {
   uint64_t before_ = 0;
 };
 
+// `how` is SIG_BLOCK or SIG_UNBLOCK.
+inline void mask_signal(int how, int number) {
+  const uint64_t mask = uint64_t{1} << (number - 1);
+  syscall(SYS_rt_sigprocmask, how, &mask, nullptr, sizeof mask);
+}
+
 // A lock that passes no hook. If a signal handler may take it, signals must be blocked while it is held.
 class Turn {
  public:

@@ -50,6 +50,7 @@ void* run_thread(void* opaque) {
   void* argument = start->argument;
   release_start(start);
   attach_thread();
+  if (const auto prepare = on_thread_start.load()) prepare();
   return routine(argument);
 }
 

@@ -39,6 +39,14 @@ uint16_t traits_of(std::string_view name, bool is_driver) {
   return traits;
 }
 
+wire::StackOn kind_of(const char* name) {
+  using enum wire::StackOn;
+  const auto has = [name](const char* part) { return std::strstr(name, part) != nullptr; };
+  if (has("Synchronize") || (has("Memcpy") && !has("Async") && !has("Node"))) return sync;
+  if (has("Launch")) return kernel;
+  return has("Mem") || has("Malloc") || has("Alloc") || has("Free") || has("HostRegister") ? memory : other;
+}
+
 CUpti_CallbackDomain domain_of(bool is_driver) {
   return is_driver ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API;
 }
@@ -59,6 +67,9 @@ void read_api_names() {
       api.site.type = is_driver ? (waits ? cuda_driver_wait : cuda_driver_call)
                                 : (waits ? cuda_runtime_wait : cuda_runtime_call);
       api.traits = traits_of(name, is_driver);
+      api.kind = kind_of(name);
+      if (probe::settings.threshold_of(api.kind) != wire::no_stack && !api.is(Api::is_noise))
+        api.traits |= Api::may_block;
     }
   }
 }

@@ -22,6 +22,7 @@ struct Api {
 
   probe::CallSite site{};
   uint16_t traits = 0;
+  wire::StackOn kind = wire::StackOn::other;
 
   bool is(uint16_t any_of) const { return (traits & any_of) != 0; }
 };

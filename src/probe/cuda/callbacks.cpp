@@ -39,7 +39,7 @@ void on_entry(Api& api, const CUpti_CallbackData& call) {
 
 void on_exit(Api& api, const CUpti_CallbackData& call) {
   if (api.is(Api::launches_kernel)) end_counting(call);
-  if (api.is(Api::may_block) && probe::hide_call(api.site, call.correlationId)) {
+  if (api.is(Api::may_block) && probe::hide_call(api.site, call.correlationId, api.kind)) {
     tracer.calls_in_progress.fetch_sub(1, std::memory_order_relaxed);
   }
   if (api.is(Api::allocates_managed)) mention_unified_memory();

@@ -167,7 +167,7 @@ void GpuProcess::add_work(const gpu::Work& work, uint64_t identity, const Make& 
     if (!is_whole && recording_.capture.overlapping(time).empty()) return;
     const Made made = make();
     const trace::Event event = {queues_.find(place), time.start, time.end, made.name};
-    is_whole ? recording_.writer.add(made.type, event, made.values.data())
+    is_whole ? recording_.add_whole(made.type, event, made.values.data())
              : recording_.add(made.type, event, made.values.data());
   };
   // The driver migrates unified memory by itself.

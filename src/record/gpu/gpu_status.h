@@ -5,14 +5,9 @@
 #include <vector>
 
 #include "record/options.h"
+#include "record/status.h"
 
 namespace timeloom::record {
-
-struct Finding {
-  std::string name;
-  bool works;
-  std::string detail;
-};
 
 // The driver, its GPUs, and whether tracing, metrics and counters will work.
 std::vector<Finding> check_cuda();

@@ -1,69 +1,45 @@
-// Hardware counters, with a row for each kernel and a column for each counter.
+// Counters, with a row for each kernel or range and a column for each counter.
 #include <algorithm>
-#include <cmath>
 
+#include "report/measures.h"
 #include "report/tables/tables.h"
 
 namespace timeloom::report {
 
 Table counter_summary(Query& query) {
-  struct Sums {
-    trace::StringId name{};
-    uint64_t instances = 0;
-    // For each counter: its sum, and of how many values.
-    std::vector<std::pair<double, uint64_t>> values;
-  };
+  // Each with whether it is a mean.
+  std::vector<std::pair<std::string, bool>> counters;
   Table table{{{"Instances", Kind::count}}};
-  std::map<std::string, size_t> places;
-  std::vector<bool> is_mean;
-  std::map<trace::StringId, Sums> by_name;
-  query.scan(query.reads(), [&](trace::Batch& batch, Query::Rows rows) {
-    const trace::Type& type = batch.type();
-    std::vector<std::pair<size_t, trace::Field>> counters;
-    for (size_t i = 0; i < type.columns.size(); ++i) {
-      const trace::Column& column = type.columns[i];
-      if (column.kind != trace::ColumnKind::real) continue;
-      const auto [place, is_new] = places.try_emplace(column.name, places.size());
-      if (is_new) {
-        table.columns.push_back({column.name, Kind::thousandths});
-        is_mean.push_back(type.attributes.get(column.name) == "mean");
-      }
-      counters.emplace_back(place->second, batch.field(i));
+  for (const trace::Type& declared : query.run().types()) {
+    const trace::Type type = declared.has(trace::role::summary) ? summarised_type(declared) : declared;
+    for (const trace::Column& column : type.columns) {
+      const auto is_same = [&column](const auto& counter) { return counter.first == column.name; };
+      if (!query.reads()(type) || column.kind != trace::ColumnKind::real ||
+          std::ranges::any_of(counters, is_same))
+        continue;
+      counters.emplace_back(column.name, type.attributes.get(column.name) == "mean");
+      table.columns.push_back({column.name, Kind::thousandths});
     }
-    const trace::Field other_name = query.kernel_names(batch);
-    for (const uint32_t row : rows) {
-      const trace::StringId name =
-          query.fold(other_name[row] != 0 ? other_name.string(row) : batch.events()[row].name);
-      Sums& sums = by_name[name];
-      sums.name = name;
-      ++sums.instances;
-      sums.values.resize(places.size());
-      for (const auto& [place, field] : counters) {
-        const auto value = std::bit_cast<double>(field[row]);
-        if (std::isfinite(value)) {
-          sums.values[place] = {sums.values[place].first + value, sums.values[place].second + 1};
-        }
-      }
-    }
-  });
+  }
   table.columns.push_back({"Name"});
 
-  std::vector<std::pair<Row, trace::StringId>> lines;
-  for (auto& [name, sums] : by_name) {
-    Row row = {sums.instances};
-    sums.values.resize(places.size());
-    for (size_t i = 0; const auto& [sum, count] : sums.values) {
-      row.push_back(cell_if(count > 0, is_mean[i++] ? sum / static_cast<double>(count) : sum));
+  std::vector<std::pair<std::vector<std::optional<double>>, MeasuredName>> lines;
+  for (MeasuredName& sums :
+       sum_measures(query, [&query](trace::Batch& batch) { return query.kernel_names(batch); })) {
+    std::vector<std::optional<double>> values;
+    for (const auto& [name, is_mean] : counters) {
+      const trace::Moments& moments = sums.measures[name];
+      values.push_back(moments.count > 0 ? std::optional(is_mean ? moments.mean() : moments.sum)
+                                         : std::nullopt);
     }
-    lines.emplace_back(row, name);
+    lines.emplace_back(std::move(values), std::move(sums));
   }
-  std::ranges::stable_sort(lines, std::greater(), [](const auto& line) {
-    const double* first = line.first.size() > 1 ? std::get_if<double>(&line.first[1].value()) : nullptr;
-    return first != nullptr ? *first : -HUGE_VAL;
-  });
-  table.rows = [&query, lines](const RowSink& sink) {
-    for (auto [row, name] : lines) {
-      row.emplace_back(query.folded_text(name));
+  std::ranges::stable_sort(lines, std::greater(), [](const auto& line) { return line.first; });
+  table.rows = [lines](const RowSink& sink) {
+    for (const auto& [values, sums] : lines) {
+      Row row = {sums.count};
+      row.insert(row.end(), values.begin(), values.end());
+      row.emplace_back(sums.name);
       sink(row);
     }
   };

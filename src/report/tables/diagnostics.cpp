@@ -12,8 +12,11 @@ namespace {
 std::vector<trace::Diagnostic> unfinished_spans(Query& query) {
   std::map<std::tuple<trace::TrackId, trace::TypeId, trace::StringId, uint8_t>, trace::Diagnostic> found;
   query.scan(query.reads(), [&](trace::Batch& batch, Query::Rows rows) {
-    if (batch.flags().empty()) return;
     const trace::Type& type = batch.type();
+    // These go on at the edge of every capture, or only repeat a call or a range.
+    const bool says_nothing = type.has(trace::role::thread_state) || type.has(trace::role::call_stack) ||
+                              type.has(trace::role::usage) || type.has(trace::role::counters);
+    if (batch.flags().empty() || says_nothing) return;
     for (const uint32_t row : rows) {
       const trace::Event& event = batch.events()[row];
       if (event.flags == 0) continue;

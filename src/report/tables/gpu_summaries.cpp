@@ -9,18 +9,26 @@ namespace {
 
 using trace::StringId;
 
-std::shared_ptr<Summary> summarise_work(Query& query, NamedWork& work, int64_t (*measure)(const Work&)) {
-  return summarise(query, [&](Summary& into) {
-    work.each(
-        [&](const Work& piece, const Call&) { into.add({number(query.fold(piece.name))}, measure(piece)); });
-  });
-}
-
 Table time_by_name(Query& query, NamedWork& work, const char* count_name, const char* name_column) {
-  return time_table(query, summarise_work(query, work, [](const Work& piece) { return piece.duration(); }),
-                    count_name, {{name_column}}, [&query](const Key& key) {
-                      return std::vector{std::string(query.folded_text(StringId{key[0]}))};
-                    });
+  const auto summary = summarise(query, [&](Summary& into) {
+    work.each([&](const Work& piece, const Call&) {
+      into.add({number(query.fold(piece.name))}, piece.duration());
+    });
+    query.scan_summaries(
+        query.reads(), [&](const trace::Type& type, trace::TypeId, const trace::SummaryRow& row) {
+          const bool is_kernel = type.has(trace::role::kernel);
+          const StringId name =
+              is_kernel ? row.name : query.run().names().intern(operation_label(type, query.text(row.name)));
+          into.merge({number(query.fold(name))}, row.tally);
+          if (is_kernel && (query.has_argument("base") || query.has_argument("mangled") ||
+                            query.has_argument("nvtx-name"))) {
+            query.notice("A summary has kernels only under their full names.");
+          }
+        });
+  });
+  return time_table(query, summary, count_name, {{name_column}}, [&query](const Key& key) {
+    return std::vector{std::string(query.folded_text(StringId{key[0]}))};
+  });
 }
 
 // "[CUDA memcpy Unified Host-to-Device]" as older versions of Nsight Systems had it.
@@ -101,8 +109,11 @@ Table operation_summary(Query& query) {
 
 Table memory_size_summary(Query& query) {
   NamedWork work(query, query.reads(), false);
-  const auto summary =
-      summarise_work(query, work, [](const Work& piece) { return static_cast<int64_t>(piece.bytes); });
+  const auto summary = summarise(query, [&](Summary& into) {
+    work.each([&](const Work& piece, const Call&) {
+      into.add({number(query.fold(piece.name))}, static_cast<int64_t>(piece.bytes));
+    });
+  });
   Table table{{{"Total", Kind::thousandths, "MB"}, {"Count", Kind::count}}};
   add_statistics_columns(table.columns, query, "", Measure::megabytes);
   table.columns.push_back({"Operation"});

@@ -37,11 +37,24 @@ Table collective_summary(Query& query);
 Table counter_summary(Query& query);
 Table metric_summary(Query& query);
 
+Table sample_summary(Query& query);
+Table call_tree(Query& query);
+Table thread_state_summary(Query& query);
+Table lock_summary(Query& query);
+Table gil_summary(Query& query);
+Table range_metric_summary(Query& query);
+Table path_summary(Query& query);
+
 Table stream_list(Query& query);
 Table event_trace(Query& query);
 Table process_list(Query& query);
 Table thread_list(Query& query);
 Table diagnostics(Query& query);
+
+// One whose name is not known has that of its process.
+inline std::string_view thread_name(const trace::Run& run, trace::TrackId thread) {
+  return run.track(run.track(thread).name.empty() ? run.process_of(thread) : thread).name;
+}
 
 // An event's values as a JSON object, without those that say nothing.
 std::string fields_json(trace::Run& run, const trace::Type& type, std::span<const uint64_t> values);

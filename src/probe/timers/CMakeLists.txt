@@ -1,0 +1,3 @@
+timeloom_probe(timers
+  SOURCES timers.cpp
+  USES timeloom_probe_core rt)

@@ -1,0 +1,17 @@
+// The registers that unwinding follows, by their numbers in DWARF. These are x86-64's.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace timeloom::symbols {
+
+struct Registers {
+  enum Number : uint8_t { bx = 3, bp = 6, sp = 7, ip = 16, count };
+  // Besides the stack pointer and the return address, compilers address frames only through these.
+  static constexpr std::array<Number, 2> preserved = {bp, bx};
+
+  std::array<uint64_t, count> values{};
+};
+
+}  // namespace timeloom::symbols
