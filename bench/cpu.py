@@ -1,6 +1,7 @@
 """The CPU side, beside Debian's perf and conda-forge's py-spy."""
 
 import os
+import statistics
 import subprocess
 import time
 from collections.abc import Sequence
@@ -11,54 +12,113 @@ from measuring import BUILD, RECORD, TIMELOOM, expect_ranges, measure, program, 
 ROOT = Path(__file__).resolve().parents[1]
 BUSY = str(BUILD / "test-programs/busy")
 PERF = ["perf", "record", "-q", "-F", "1000", "-e", "cpu-clock", "--call-graph", "dwarf", "-o", "perf.data"]
-COMPILE = ["g++", "-std=c++20", "-O2", f"-I{ROOT}/src", "-c", f"{ROOT}/src/trace/secrets.cpp", "-o", "/dev/null"]
+COMPILE = [
+    "g++",
+    "-std=c++20",
+    "-O2",
+    f"-I{ROOT}/src",
+    "-c",
+    f"{ROOT}/src/trace/secrets.cpp",
+    "-o",
+    "/dev/null",
+]
 PYTHON = ["/usr/bin/python3", str(ROOT / "bench/python_work.py")]
-GIT = ["git", "-C", str(ROOT), "-c", "pack.threads=1", "log", "-p", "--word-diff", "-C", "-C", "-40", "--output=/dev/null"]
+GIT = [
+    "git",
+    "-C",
+    str(ROOT),
+    "-c",
+    "pack.threads=1",
+    "log",
+    "-p",
+    "--word-diff",
+    "-C",
+    "-C",
+    "-40",
+    "--output=/dev/null",
+]
 
 
 def sample_counts() -> tuple[int, int]:
     """Of all samples, and of those whose stack is cut."""
     roots = [entry for entry in table("call_tree:min=0") if entry["Depth"] == 0]
-    return sum(entry["Total"] for entry in roots), sum(entry["Total"] for entry in roots if entry["Name"] == "[cut]")
+    return sum(entry["Total"] for entry in roots), sum(
+        entry["Total"] for entry in roots if entry["Name"] == "[cut]"
+    )
 
 
 def perf_counts() -> tuple[int, int]:
-    stacks = measure("perf", "script", "--no-inline", "--max-stack=4096", "-F", "ip,sym").output.strip().split("\n\n")
+    stacks = (
+        measure("perf", "script", "--no-inline", "--max-stack=4096", "-F", "ip,sym")
+        .output.strip()
+        .split("\n\n")
+    )
     ends = ("_start", "clone", "__libc_start")
-    return len(stacks), sum(not any(end in "".join(stack.splitlines()[-2:]) for end in ends) for stack in stacks)
+    return len(stacks), sum(
+        not any(end in "".join(stack.splitlines()[-2:]) for end in ends) for stack in stacks
+    )
 
 
 def stacks() -> None:
     for name, command in (("g++ -O2", COMPILE), ("python3", PYTHON), ("git", GIT)):
-        measure(*RECORD, *command)
+        # As perf's, the file then has only samples.
+        measure(*RECORD, "--trace=none", "--cpuctxsw=none", "--metrics-frequency=0", *command)
         measure(*PERF, *command)
         (count, cut), (their_count, their_cut) = sample_counts(), perf_counts()
         whole = 100 - 100 * cut / count
         measured = f"{whole:.1f}% of {count:,}; perf {100 - 100 * their_cut / their_count:.1f}%"
         row(f"Whole stacks, {name}", measured, "at least 97%", whole >= 97)
-        size, theirs = Path("run.tloom").stat().st_size / count, Path("perf.data").stat().st_size / their_count
-        row("  the whole file, for each sample", f"{size:.1f} bytes; perf {theirs:,.0f}", "at most 60", size <= 60)
+        size, theirs = (
+            Path("run.tloom").stat().st_size / count,
+            Path("perf.data").stat().st_size / their_count,
+        )
+        row(
+            "  the whole file, for each sample",
+            f"{size:.1f} bytes; perf {theirs:,.0f}",
+            "at most 60",
+            size <= 60,
+        )
 
 
-def slowdowns(command: Sequence[str], tools: Sequence[Sequence[str]], rounds: int) -> list[float]:
-    """In percent, by the least time that the program itself measures for its work. The runs are interleaved."""
-    times: list[list[float]] = [[] for _ in range(len(tools) + 1)]
+def slowdowns(
+    command: Sequence[str], tools: Sequence[Sequence[str]], rounds: int
+) -> list[tuple[float, float]]:
+    """In percent, for each tool: by the program's best round of work, and by the median of its pauses.
+
+    The first includes effects on caches, but a shared machine's speed varies by more than a sampler costs.
+    """
+    runs: list[list[list[float]]] = [[] for _ in range(len(tools) + 1)]
     for _ in range(rounds):
-        for own, tool in zip(times, [[], *tools]):
+        for own, tool in zip(runs, [[], *tools]):
             output = subprocess.run([*tool, *command], capture_output=True, text=True, check=False).stdout
-            own.append(float(next(line for line in output.splitlines() if line.startswith("took ")).split()[1]))
-    return [100 * min(own) / min(times[0]) - 100 for own in times[1:]]
+            own.append([float(word) for word in output.split("took ")[1].split()[:2]])
+    best = [min(run[0] for run in own) for own in runs]
+    paused = [statistics.median(run[1] for run in own) for own in runs]
+    return [(100 * best[i] / best[0] - 100, 100 * (paused[i] - paused[0])) for i in range(1, len(runs))]
 
 
 def slowdown() -> None:
-    ours, theirs = slowdowns([program("native_work")], [RECORD, PERF], 15)
-    row("Slowdown at 1 kHz, native stacks", f"{ours:.1f}%; perf {theirs:.1f}%", "at most perf's", ours <= theirs)
-    spy = [f"{os.environ['TIMELOOM_BENCH_TOOLS']}/bin/py-spy", "record", "-r", "1000", "-f", "raw", "-o", "spy"]
-    tools = [RECORD, [*spy, "--"], [*spy, "--nonblocking", "--"]] if Path(spy[0]).exists() else [RECORD]
-    ours, *spied = slowdowns(PYTHON, tools, 9)
-    row("Slowdown at 1 kHz, Python stacks", f"{ours:.1f}%", "under 5%", ours < 5)
-    if spied:
-        row("  py-spy, and with --nonblocking", f"{spied[0]:.1f}% and {spied[1]:.1f}%")
+    # The empty tool shows the noise.
+    ours, theirs, noise = slowdowns([program("native_work")], [RECORD, PERF, []], 15)
+    measured = f"{ours[1]:.2f}%; perf {theirs[1]:.2f}%"
+    row("Pauses at 1 kHz, native stacks", measured, "at most perf's", ours[1] <= theirs[1])
+    row("  slowdown of the best round", f"{ours[0]:.1f}%; perf {theirs[0]:.1f}%; no tool {noise[0]:.1f}%")
+    ours, noise = slowdowns(PYTHON, [RECORD, []], 11)
+    row("Pauses at 1 kHz, Python stacks", f"{ours[1]:.2f}%", "under 5%", ours[1] < 5)
+    row("  slowdown of the best round", f"{ours[0]:.1f}%; no tool {noise[0]:.1f}%")
+    spy = [
+        f"{os.environ['TIMELOOM_BENCH_TOOLS']}/bin/py-spy",
+        "record",
+        "-r",
+        "1000",
+        "-f",
+        "raw",
+        "-o",
+        "spy",
+    ]
+    for flags in [[], ["--nonblocking"]] if Path(spy[0]).exists() else []:
+        [theirs] = slowdowns(PYTHON, [[*spy, *flags, "--"]], 3)
+        row(" ".join(["  py-spy", *flags]), f"pauses {theirs[1]:.1f}%, best round {theirs[0]:.1f}%")
 
 
 def to_table() -> None:
@@ -90,6 +150,11 @@ def summary_mode() -> None:
         expect_ranges(count)
         peaks.append(result.peak_mb)
     size = Path("run.tloom").stat().st_size
-    row("Summary mode, 1e9 ranges: the file", f"{size / 1000:.0f} kB, in {result.wall:.0f} s", "under 1 MB", size < 1e6)
+    row(
+        "Summary mode, 1e9 ranges: the file",
+        f"{size / 1000:.0f} kB, in {result.wall:.0f} s",
+        "under 1 MB",
+        size < 1e6,
+    )
     measured = f"{peaks[0]:.0f} MB and {peaks[1]:.0f} MB"
     row("  memory, at 1e8 and 1e9", measured, "flat (under 1.2 x)", peaks[1] < 1.2 * peaks[0])

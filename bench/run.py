@@ -7,8 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from cuda import cuda
 from cpu import shares, slowdown, stacks, summary_mode, to_table
+from cuda import cuda
 from measuring import RECORD, TIMELOOM, against_floor, best, expect_ranges, measure, program, row
 
 
@@ -113,7 +113,19 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         print(f"{'What':<52} {'Measured':<38} Target")
-        for part in (in_thread, all_cpu, size_and_reading, scale, start_up, cuda, stacks, slowdown, to_table, shares, summary_mode):
+        for part in (
+            in_thread,
+            all_cpu,
+            size_and_reading,
+            scale,
+            start_up,
+            cuda,
+            stacks,
+            slowdown,
+            to_table,
+            shares,
+            summary_mode,
+        ):
             if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
                 part()
 

@@ -31,7 +31,9 @@ std::string make_block(BlockHeader header, std::string_view payload) {
   if (payload.size() > max_payload) throw Error("a block of the trace would be over its limit of 256 MiB");
   std::string packed;
   if (header.kind != BlockKind::events && payload.size() > 64) {
-    compress(payload, packed);
+    // New stacks are most of a file of samples. A flood of names must not slow the recorder down.
+    const bool is_worth_effort = header.kind == BlockKind::names && payload.size() < (128 << 10);
+    compress(payload, packed, 0, is_worth_effort ? 13 : 1);
     if (packed.size() < payload.size()) {
       payload = packed;
       header.flags |= BlockHeader::compressed;

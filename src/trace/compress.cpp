@@ -18,12 +18,12 @@ size_t checked(size_t result) {
 
 }  // namespace
 
-void compress(std::string_view bytes, std::string& out, size_t stretch) {
+void compress(std::string_view bytes, std::string& out, size_t stretch, int level) {
   thread_local const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
                                                                                 ZSTD_freeCCtx);
   if (stretch == 0) stretch = std::max<size_t>(bytes.size(), 1);
   checked(ZSTD_CCtx_reset(context.get(), ZSTD_reset_session_only));
-  checked(ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, 1));
+  checked(ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, level));
   checked(ZSTD_CCtx_setPledgedSrcSize(context.get(), bytes.size()));
   const size_t start = out.size();
   out.resize(start + ZSTD_compressBound(bytes.size()) + 16 * (bytes.size() / stretch + 1));

@@ -43,7 +43,7 @@ def call_counts(file="run.tloom"):
 
 
 def problems(file="run.tloom"):
-    """Without those of the CPU side. Like a real one, the stand-in CUPTI has a thread that still waits at the end."""
+    """Without those of the CPU side, or the thread of CUPTI that still waits at the end."""
     others = ("unfinished", "perf_refused", "python_frames_missed", "samples_lost", "stacks_skipped")
     return {name: count for name, count in diagnostics(file).items() if name not in others}
 

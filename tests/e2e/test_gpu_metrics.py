@@ -17,7 +17,9 @@ def metrics(track):
 def test_the_metrics_of_a_gpu_in_use():
     record("steady 100", options="devices=2")
     found = metrics("GPU 7: Stand-in GPU")
-    assert {row["Track"] for row in table("metric_sum") if row["Metric"].startswith("gpu.")} == {"GPU 7: Stand-in GPU"}
+    assert {row["Track"] for row in table("metric_sum") if row["Metric"].startswith("gpu.")} == {
+        "GPU 7: Stand-in GPU"
+    }
     assert found.pop("gpu.nvlink.tx") == (pytest.approx(1.024e9, rel=0.2), "B/s")
     assert found.pop("gpu.nvlink.rx") == (pytest.approx(2.048e9, rel=0.2), "B/s")
     assert found == {

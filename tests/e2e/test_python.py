@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from cpu import METHODS, SOURCES, denied, in_order, line_of, python, sampled, stacks, unprivileged
 from gpu import using
-from support import diagnostics, events, named, nvtx_python, only, profile, range_counts, run, table
+from support import diagnostics, events, named, nvtx_python, profile, range_counts, run, table
 
 VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14"]
 SCRIPT = SOURCES / "python_work.py"
@@ -38,9 +38,15 @@ def test_python_frames_are_merged_with_native_ones(version, method):
     sampled(method, interpreter(version), SCRIPT, "mixed")
     constructor = "__init__" if version == "3.10" else "Größe.__init__"
     compressing = [stack for stack in stacks("deflate") if "mixed" in stack]
-    assert len(compressing) > 5 and all(in_order(stack, "deflate", constructor, "mixed", "<module>") for stack in compressing)
-    assert len(stacks("key")) > 5 and all(in_order(stack, "key", "numbers", "mixed", "<module>") for stack in stacks("key"))
-    assert len(stacks("serve")) > 5 and all(in_order(stack, "serve", "run", "mixed") for stack in stacks("serve"))
+    assert len(compressing) > 5 and all(
+        in_order(stack, "deflate", constructor, "mixed", "<module>") for stack in compressing
+    )
+    assert len(stacks("key")) > 5 and all(
+        in_order(stack, "key", "numbers", "mixed", "<module>") for stack in stacks("key")
+    )
+    assert len(stacks("serve")) > 5 and all(
+        in_order(stack, "serve", "run", "mixed") for stack in stacks("serve")
+    )
     assert not any("_PyEval_EvalFrameDefault" in stack[stack.index("key") :] for stack in stacks("key"))
     rows = {row["Source"]: row for row in table("cpu_sample_sum:python:lines")}
     assert rows[place("compressing")]["Self"] >= len(compressing) - 2
@@ -57,7 +63,11 @@ def test_threads_keep_their_own_frames_and_wait_for_the_gil(version, method):
     assert [len(tids) for tids in owners] == [1, 1] and owners[0] != owners[1]
     rows = {row["TID"]: row for row in table("gil_sum")}
     for [tid] in owners:
-        assert rows[tid]["Holding (ns)"] > 0.15e9 and rows[tid]["Waiting (ns)"] > 0.2e9 and rows[tid]["Others Waited (ns)"] > 0.2e9
+        assert (
+            rows[tid]["Holding (ns)"] > 0.15e9
+            and rows[tid]["Waiting (ns)"] > 0.2e9
+            and rows[tid]["Others Waited (ns)"] > 0.2e9
+        )
     lock = table("lock_sum")[0]
     assert lock["Lock"] == "GIL" and "python_work.py:" in lock["Waited At"]
     assert all(f"({tid})" in lock["Waiters"] + lock["Holders"] for [tid] in owners)
@@ -102,7 +112,14 @@ def test_a_stall_on_the_gpu_leads_to_its_line(on_stand_ins):
     assert call_sites("cuLaunchKernel") == {}
     calls = {row["correlation"]: row for row in named(events("cuda"), "cuCtxSynchronize")}
     assert all(row["correlation"] in calls for row in named(events("stack"), "cuCtxSynchronize"))
-    profile("--cudabacktrace=kernel:0,sync:20ms", "--python-backtrace=cuda", sys.executable, SCRIPT, "stalls", env=using())
+    profile(
+        "--cudabacktrace=kernel:0,sync:20ms",
+        "--python-backtrace=cuda",
+        sys.executable,
+        SCRIPT,
+        "stalls",
+        env=using(),
+    )
     assert call_sites("cuLaunchKernel") == {place("launching"): 3}
     assert call_sites("cuCtxSynchronize").get(place("polling"), 0) < 5
     profile("--cudabacktrace=none", sys.executable, SCRIPT, "stalls", env=using())
@@ -117,9 +134,19 @@ def test_pytorch_gets_ranges_with_no_change_to_the_script(own_profiler):
     Path("sitecustomize.py").write_text("OWNER = 'theirs'")
     alone = run(python("torch"), TRAINING, *own_profiler, env={"PYTHONPATH": "."}).stdout
     assert "theirs" in alone
-    assert profile("-e", "PYTHONPATH=.", "--pytorch", python("torch"), TRAINING, *own_profiler).stdout == alone
+    assert (
+        profile("-e", "PYTHONPATH=.", "--pytorch", python("torch"), TRAINING, *own_profiler).stdout == alone
+    )
     counts = range_counts()
-    wanted = {"Sequential": 5, "Linear": 10, "Failing": 1, "aten::addmm": 10, "AddmmBackward0": 10, "step": 5, "Optimizer.step#SGD.step": 5}
+    wanted = {
+        "Sequential": 5,
+        "Linear": 10,
+        "Failing": 1,
+        "aten::addmm": 10,
+        "AddmmBackward0": 10,
+        "step": 5,
+        "Optimizer.step#SGD.step": 5,
+    }
     assert {name: counts.get(f"PyTorch:{name}") for name in wanted} == wanted
     rows = table("nvtx_pushpop_trace")
     assert {row["Lvl"] for row in named(rows, "PyTorch:Sequential")} == {0}

@@ -9,8 +9,25 @@ from pathlib import Path
 
 import pytest
 from cpu import METHODS, can, denied, in_order, sampled, samples, stacks, unprivileged
-from support import (TIMELOOM, diagnostics, events, named, namespaces, need, only, peak_memory, program, profile, profiling, run,
-                     shared_traces, started, table, timeloom, wait_until)
+from support import (
+    TIMELOOM,
+    diagnostics,
+    events,
+    named,
+    namespaces,
+    need,
+    only,
+    peak_memory,
+    profile,
+    profiling,
+    program,
+    run,
+    shared_traces,
+    started,
+    table,
+    timeloom,
+    wait_until,
+)
 
 both = pytest.mark.parametrize("method", METHODS)
 
@@ -44,7 +61,9 @@ def test_each_thread_and_program_of_the_tree_gets_its_own(method):
     by_thread = Counter()
     for row in spinning:
         by_thread[row["PID"] == row["TID"], row["TID"], "worker" in row["stack"]] += row["weight"]
-    assert sorted((is_main, is_worker) for is_main, _, is_worker in by_thread) == [(False, True)] * 2 + [(True, False)]
+    assert sorted((is_main, is_worker) for is_main, _, is_worker in by_thread) == [(False, True)] * 2 + [
+        (True, False)
+    ]
     assert all(time > (0.24e9 if is_main else 0.12e9) for (is_main, _, _), time in by_thread.items())
     assert len(table("process_list")) == 3 and len(table("thread_list")) == 5
     tid = min(tid for is_main, tid, _ in by_thread if not is_main)
@@ -71,7 +90,9 @@ def test_a_stack_that_is_too_deep_is_marked_as_cut(method):
 def test_frames_beyond_the_copy_are_read_later_and_said_to_be(method):
     busy(method, "wide")
     found = stacks("wide")
-    assert {stack[-1] for stack in found} <= {"_start", "[cut]"} and any(in_order(stack, "wide", "main") for stack in found)
+    assert {stack[-1] for stack in found} <= {"_start", "[cut]"} and any(
+        in_order(stack, "wide", "main") for stack in found
+    )
     assert "Inferred: " in timeloom("stats", "-r", "call_tree", "run.tloom").stderr
 
 
@@ -116,8 +137,12 @@ def test_threads_in_another_pid_namespace_have_one_track():
 
 @pytest.mark.parametrize(
     ("error", "advice"),
-    [(errno.EPERM, "--cap-add PERFMON"), (errno.EACCES, "perf_event_paranoid is"), (errno.ENOENT, "no such perf event"),
-     (errno.ENOSYS, "CONFIG_PERF_EVENTS")],
+    [
+        (errno.EPERM, "--cap-add PERFMON"),
+        (errno.EACCES, "perf_event_paranoid is"),
+        (errno.ENOENT, "no such perf event"),
+        (errno.ENOSYS, "CONFIG_PERF_EVENTS"),
+    ],
 )
 def test_a_refusal_gets_timers_their_real_rate_and_advice_that_fits(error, advice):
     start = [*denied(error=error), TIMELOOM]
@@ -150,9 +175,14 @@ def test_a_program_that_takes_the_timers_signal_gets_only_its_own():
     assert stacks("spin") == stacks("outer") != []
 
 
-@pytest.mark.parametrize("calls", ["none", "ptrace,process_vm_readv", "perf_event_open,ptrace,process_vm_readv"])
+@pytest.mark.parametrize(
+    "calls", ["none", "ptrace,process_vm_readv", "perf_event_open,ptrace,process_vm_readv"]
+)
 def test_with_no_privilege(calls):
-    need(can("perf events") and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) == 2, "a paranoid level of 2")
+    need(
+        can("perf events") and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) == 2,
+        "a paranoid level of 2",
+    )
     with unprivileged(program("busy")) as user:
         start = [*user, "./deny", calls, errno.EPERM, "bin/timeloom", "profile", "-o", "run"]
         result = run(*start, "--sample=system-wide", "./busy", "deep", 100)
@@ -209,7 +239,12 @@ def test_only_a_capture_window_has_samples(method):
 
 def test_lost_samples_are_counted():
     need(can("perf events"), "perf events")
-    with profiling("--sampling-frequency=2000", "sh", "-c", f"read go; {program('busy')} spin 500; echo; read go; {program('busy')} spin 50") as job:
+    with profiling(
+        "--sampling-frequency=2000",
+        "sh",
+        "-c",
+        f"read go; {program('busy')} spin 500; echo; read go; {program('busy')} spin 50",
+    ) as job:
         wait_until(lambda: Path("run.tloom").exists() and table("process_list"))
         job.send_signal(signal.SIGSTOP)
         print(file=job.stdin, flush=True)
@@ -224,7 +259,17 @@ def test_lost_samples_are_counted():
 
 def test_memory_does_not_grow_with_samples():
     need(can("perf events"), "perf events")
-    command = [TIMELOOM, "profile", "-f", "-o", "run", "--sampling-frequency=10000", "--resolve-symbols=false", program("busy"), "spin"]
+    command = [
+        TIMELOOM,
+        "profile",
+        "-f",
+        "-o",
+        "run",
+        "--sampling-frequency=10000",
+        "--resolve-symbols=false",
+        program("busy"),
+        "spin",
+    ]
     few, many = (peak_memory(*command, milliseconds)[0] for milliseconds in (500, 3000))
     assert many - few < 6000
 
@@ -237,25 +282,42 @@ def test_the_tree_from_the_top_and_from_the_bottom():
     up = table("call_tree:bottom-up:min=50")
     assert [row["Name"].strip() for row in up] == [name for _, name in reversed(down)]
     rows = table("call_tree:min=0")
-    assert sum(row["Self"] for row in rows) == sum(row["Total"] for row in rows if row["Depth"] == 0) == len(samples())
+    assert (
+        sum(row["Self"] for row in rows)
+        == sum(row["Total"] for row in rows if row["Depth"] == 0)
+        == len(samples())
+    )
 
 
 @pytest.mark.readers
 def test_the_samples_and_states_of_an_export():
     export = shared_traces() / "nsys/power_iteration_t4.sqlite"
     rows = table("cpu_sample_sum", export)
-    assert sum(row["Self"] for row in rows) == len([row for row in events("cpu", export) if row.get("weight") and "stack" in row]) > 0
+    assert (
+        sum(row["Self"] for row in rows)
+        == len([row for row in events("cpu", export) if row.get("weight") and "stack" in row])
+        > 0
+    )
     assert {row["Preempted (ns)"] for row in table("thread_state_sum", export)} == {None}
     assert table("call_tree:calls", export)
 
 
 @pytest.mark.parametrize(
     ("flag", "words"),
-    [("--sample=tree", "process-tree"), ("--sampling-frequency=0", "Hz"), ("--backtrace=dwraf", "dwarf"),
-     ("--cudabacktrace=sync:soon", "nanoseconds"), ("--sysfs-root=/no/such", "no folder"), ("--debug-symbols=/no/such", "no folder"),
-     ("--mode=short", "summary"), ("--pytorch=all", "modules"), ("--sampling-period=0", "count"),
-     ("--cpu-counters=page-fualts", "nearest names are page-faults"), ("--sampling-trigger=zzzzzzzz", "nearest names"),
-     ("--cpu-counters=" + ",".join("abcdefghi"), "8 names at most")],
+    [
+        ("--sample=tree", "process-tree"),
+        ("--sampling-frequency=0", "Hz"),
+        ("--backtrace=dwraf", "dwarf"),
+        ("--cudabacktrace=sync:soon", "nanoseconds"),
+        ("--sysfs-root=/no/such", "no folder"),
+        ("--debug-symbols=/no/such", "no folder"),
+        ("--mode=short", "summary"),
+        ("--pytorch=all", "modules"),
+        ("--sampling-period=0", "count"),
+        ("--cpu-counters=page-fualts", "nearest names are page-faults"),
+        ("--sampling-trigger=zzzzzzzz", "nearest names"),
+        ("--cpu-counters=" + ",".join("abcdefghi"), "8 names at most"),
+    ],
 )
 def test_a_wrong_flag_is_refused_before_the_program_starts(flag, words):
     result = profile(flag, "echo", "started", code=125)

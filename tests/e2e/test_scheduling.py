@@ -41,7 +41,11 @@ def test_a_lock_with_its_waiter_its_holder_and_their_lines(method):
     address = sampled(method, program("busy"), "contend").stdout.strip()
     row = only([row for row in table("lock_sum") if row["Lock"].lower() == address])
     assert row["Waits"] == 3 and row["Total Time (ns)"] > 0.15e9
-    assert row["Waiters"] == f"busy ({row['PID']})" and row["Holders"].count("hog") == 2 and "1 more" in row["Holders"]
+    assert (
+        row["Waiters"] == f"busy ({row['PID']})"
+        and row["Holders"].count("hog") == 2
+        and "1 more" in row["Holders"]
+    )
     assert row["Waited At"] == f"contend (busy.c:{line_of('busy.c', 'the wait')})"
     assert row["Released At"] == f"hog (busy.c:{line_of('busy.c', 'the unlock')})"
 
@@ -55,6 +59,10 @@ def test_calls_over_the_threshold_get_a_stack():
     assert len(long) >= 3 and all(row["stack"][0] == "hog" and len(row["stack"]) == 3 for row in long)
     spans = {(row["Start (ns)"], row["End"]) for row in named(events("osrt"), "usleep")}
     assert {(row["Start (ns)"], row["End"]) for row in long} <= spans
-    assert all(in_order(row["stack"], "contend", "main") for row in named(events("stack"), "pthread_mutex_lock"))
+    assert all(
+        in_order(row["stack"], "contend", "main") for row in named(events("stack"), "pthread_mutex_lock")
+    )
     assert sleeps("--osrt-backtrace-threshold=60s") == sleeps("-s", "none") == []
-    assert min(row["Duration (ns)"] for row in sleeps("-s", "none", "--osrt-backtrace-threshold=40ms")) >= 40e6
+    assert (
+        min(row["Duration (ns)"] for row in sleeps("-s", "none", "--osrt-backtrace-threshold=40ms")) >= 40e6
+    )

@@ -18,20 +18,35 @@ def build(*flags, compiler="gcc", output="app"):
 
 def hot_path(*flags):
     sampled("perf", *flags, "./app", "spin", 150)
-    return [(row["Name"].strip(), row["Source"].rsplit("/", 1)[-1]) for row in table("call_tree:bottom-up:min=50")]
+    return [
+        (row["Name"].strip(), row["Source"].rsplit("/", 1)[-1]) for row in table("call_tree:bottom-up:min=50")
+    ]
 
 
 def has_lines(path):
     wanted = [(name, f"busy.c:{line_of('busy.c', comment)}") for name, comment in LINES]
     # The loop's own instructions are on the line before the hot one.
-    return [name for name, _ in path[:3]] == [name for name, _ in wanted] and path[1:3] == wanted[1:] and path[0][1].startswith("busy.c:")
+    return (
+        [name for name, _ in path[:3]] == [name for name, _ in wanted]
+        and path[1:3] == wanted[1:]
+        and path[0][1].startswith("busy.c:")
+    )
 
 
 @pytest.mark.parametrize(
     ("compiler", "flags"),
-    [("gcc", "-gdwarf-5 -pie -fpie"), ("gcc", "-gdwarf-4 -no-pie -fno-pie"), ("gcc", "-g -fuse-ld=lld"), ("gcc", "-g -gz"),
-     ("gcc", "-g -gsplit-dwarf"), ("gcc", "-gdwarf-4 -gsplit-dwarf"), ("gcc", "-g -static"), ("gcc", "-g -flto"),
-     ("clang-19", "-g -fuse-ld=lld"), ("clang-19", "-g -gsplit-dwarf")],
+    [
+        ("gcc", "-gdwarf-5 -pie -fpie"),
+        ("gcc", "-gdwarf-4 -no-pie -fno-pie"),
+        ("gcc", "-g -fuse-ld=lld"),
+        ("gcc", "-g -gz"),
+        ("gcc", "-g -gsplit-dwarf"),
+        ("gcc", "-gdwarf-4 -gsplit-dwarf"),
+        ("gcc", "-g -static"),
+        ("gcc", "-g -flto"),
+        ("clang-19", "-g -fuse-ld=lld"),
+        ("clang-19", "-g -gsplit-dwarf"),
+    ],
 )
 def test_lines_and_inlined_frames(compiler, flags):
     build(*flags.split(), compiler=compiler)
@@ -64,7 +79,10 @@ def test_a_linked_debug_file_is_taken_only_if_it_is_of_that_build(build_id):
 
 def test_a_stripped_binary_gives_its_module_and_the_offsets_of_functions():
     build()
-    offsets = {line.split()[2]: int(line.split()[0], 16) for line in run("nm", "--defined-only", "app").stdout.splitlines()}
+    offsets = {
+        line.split()[2]: int(line.split()[0], 16)
+        for line in run("nm", "--defined-only", "app").stdout.splitlines()
+    }
     wanted = [f"app+{offsets[name]:#x}" for name in ("spin", "outer", "main", "_start")]
     run("strip", "app")
     assert [name for name, _ in hot_path() if name.startswith("app")] == wanted
@@ -90,7 +108,9 @@ def library(name):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_library_unloaded_and_another_loaded_at_its_address(method):
-    first, second = sampled(method, program("busy"), "libraries", library("aaaa"), library("bbbb")).stdout.split()
+    first, second = sampled(
+        method, program("busy"), "libraries", library("aaaa"), library("bbbb")
+    ).stdout.split()
     assert first == second
     times = [[row["Start (ns)"] for row in samples() if name in row["stack"]] for name in ("aaaa", "bbbb")]
     assert min(map(len, times)) > 20 and max(times[0]) < min(times[1])
@@ -102,10 +122,23 @@ def test_a_library_deleted_or_replaced_never_gives_a_wrong_name(method, change):
     library("bbbb")
     # With no privilege there is no way left to the file that is mapped.
     start = ["setpriv", "--bounding-set=-sys_admin,-checkpoint_restore"] if os.geteuid() == 0 else []
-    sampled(method, "-t", "none", "--sampling-frequency=100", "-e", f"THEN={change}", program("busy"), "libraries", library("aaaa"), start=start)
+    sampled(
+        method,
+        "-t",
+        "none",
+        "--sampling-frequency=100",
+        "-e",
+        f"THEN={change}",
+        program("busy"),
+        "libraries",
+        library("aaaa"),
+        start=start,
+    )
     inside = [row for row in table("cpu_sample_sum") if row["Module"] == "libaaaa.so" and row["Self"]]
     assert sum(row["Self (%)"] for row in inside) > 50 and stacks("bbbb") == []
-    assert all(row["Name"].startswith("libaaaa.so+0x") for row in inside) == ("binary_not_read" in diagnostics())
+    assert all(row["Name"].startswith("libaaaa.so+0x") for row in inside) == (
+        "binary_not_read" in diagnostics()
+    )
 
 
 def test_a_program_deleted_as_it_starts_keeps_its_names():
@@ -118,7 +151,11 @@ def test_a_program_deleted_as_it_starts_keeps_its_names():
 def test_a_damaged_binary_crashes_nothing(seed):
     build("-g")
     data, generator = bytearray(Path("app").read_bytes()), random.Random(seed)
-    sections = [line.split("]")[1].split() for line in run("readelf", "-SW", "app").stdout.splitlines() if "] ." in line]
+    sections = [
+        line.split("]")[1].split()
+        for line in run("readelf", "-SW", "app").stdout.splitlines()
+        if "] ." in line
+    ]
     for name, _, _, offset, size, *_ in sections:
         if name.startswith((".debug", ".eh_frame")):
             for _ in range(1 + int(size, 16) // 100):

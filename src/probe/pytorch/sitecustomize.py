@@ -1,6 +1,6 @@
 """Starts Timeloom's ranges for PyTorch when the program imports torch. --pytorch puts this on PYTHONPATH.
 
-Every Python of the job runs it, so it imports little, and it then gives way to the program's own sitecustomize.
+Every Python of the job runs it, so it imports little. It then gives way to the program's sitecustomize.
 """
 
 from __future__ import annotations

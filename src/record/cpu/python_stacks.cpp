@@ -13,7 +13,8 @@ using python::word_at;
 // that was freed as it was read.
 const Location* python_location(std::string_view name, std::string_view file, uint32_t line,
                                 Locations& locations) {
-  return !name.empty() && name != file ? locations.intern({name, file, file, line, trace::Frame::python}) : nullptr;
+  return !name.empty() && name != file ? locations.intern({name, file, file, line, trace::Frame::python})
+                                       : nullptr;
 }
 
 }  // namespace
