@@ -116,13 +116,14 @@ def slowdown() -> None:
         "-o",
         "spy",
     ]
-    for flags in [[], ["--nonblocking"]] if Path(spy[0]).exists() else []:
+    modes: list[list[str]] = [[], ["--nonblocking"]]
+    for flags in modes if Path(spy[0]).exists() else []:
         [theirs] = slowdowns(PYTHON, [[*spy, *flags, "--"]], 3)
         row(" ".join(["  py-spy", *flags]), f"pauses {theirs[1]:.1f}%, best round {theirs[0]:.1f}%")
 
 
 def to_table() -> None:
-    def delay(record: Sequence[str], *report: str) -> float:
+    def delay(record: list[str], *report: str) -> float:
         """The shell's last act is to print the time."""
         ended = int(measure(*record, "sh", "-c", '"$@"; date +%s%N', "sh", *COMPILE).output)
         measure(*report)

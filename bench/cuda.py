@@ -27,6 +27,7 @@ def replay(name: str, kernels: int) -> tuple[Measurement, int]:
         "STAND_IN=time",
         *RECORD,
         "--trace=cuda",
+        "--sample=none",
         "--metrics-frequency=0",
         *map(str, [PROGRAMS / "cuda_replay", "export", export, pid, base, kernels]),
     )

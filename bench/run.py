@@ -11,6 +11,9 @@ from cpu import shares, slowdown, stacks, summary_mode, to_table
 from cuda import cuda
 from measuring import RECORD, TIMELOOM, against_floor, best, expect_ranges, measure, program, row
 
+# What samples cost is measured by itself.
+RANGES = [*RECORD, "--sample=none"]
+
 
 def in_thread() -> None:
     def repeats(*start: str) -> dict[str, list[dict[str, float]]]:
@@ -28,7 +31,7 @@ def in_thread() -> None:
     def median_wall(name: str) -> float:
         return statistics.median(run["real_time"] for run in recorded[name])
 
-    alone, recorded = repeats(), repeats(*RECORD)
+    alone, recorded = repeats(), repeats(*RANGES)
     if "dropped" in Path("messages").read_text():
         sys.exit("events were dropped")
     floor = least_cpu(recorded["floor_range"])
@@ -56,7 +59,7 @@ def all_cpu() -> None:
         return measure(*command, str(count)).cpu * 1e9 / count
 
     for kind, what in [("scope", "a scope"), ("push_a", "nvtxRangePushA and pop")]:
-        pairs = [(cost(program("ranges"), "floor"), cost(*RECORD, program("ranges"), kind)) for _ in range(5)]
+        pairs = [(cost(program("ranges"), "floor"), cost(*RANGES, program("ranges"), kind)) for _ in range(5)]
         expect_ranges(count)
         floors, costs = zip(*pairs)
         against_floor(f"All CPU time of {what}", min(costs), min(floors), 2.5)
@@ -64,7 +67,7 @@ def all_cpu() -> None:
 
 def size_and_reading() -> None:
     count = 10_000_000
-    measure(*RECORD, program("ranges"), "random", str(count))
+    measure(*RANGES, program("ranges"), "random", str(count))
     expect_ranges(count)
     size = Path("run.tloom").stat().st_size / count
     row("File size, random ranges", f"{size:.3f} bytes a range", "at most 3.3", size <= 3.3)
@@ -84,7 +87,7 @@ def size_and_reading() -> None:
 def scale() -> None:
     results = []
     for count in (10**7, 10**8):
-        recording = best(3, *RECORD, program("ranges"), "scope", str(count))
+        recording = best(3, *RANGES, program("ranges"), "scope", str(count))
         expect_ranges(count)
         results.append((recording, best(3, TIMELOOM, "stats", "run.tloom")))
     for name, small, large in zip(("Recording", "stats"), *results):

@@ -23,8 +23,9 @@ void append(const char* part, size_t size, void* opaque) {
 
 // Not __cxa_demangle, which refuses names of over 1,024 bytes, as those of CUTLASS often are.
 std::string demangle(std::string_view mangled, Demangled form) {
-  if ((!mangled.starts_with("_Z") && !mangled.starts_with("_R")) || mangled.size() > longest_mangled)
+  if ((!mangled.starts_with("_Z") && !mangled.starts_with("_R")) || mangled.size() > longest_mangled) {
     return "";
+  }
   const std::string name(mangled);
   const int options =
       DMGL_NO_RECURSE_LIMIT | (form == Demangled::with_parameters ? DMGL_PARAMS | DMGL_ANSI : 0);

@@ -102,8 +102,9 @@ void CpuFlags::add_sampling(std::vector<Flag>& flags) {
       "Take a sample for each N of that counter. The default keeps to the frequency.",
       [&cpu](const std::string& value) {
         const int64_t period = parse_integer(value).value_or(0);
-        if (period < 1)
+        if (period < 1) {
           throw wrong_call(text("--sampling-period cannot be \"{}\". Give a count, from 1 up.", value));
+        }
         cpu.trigger_period = static_cast<uint64_t>(period);
       });
   add("backtrace", 'b', "HOW",
@@ -111,8 +112,9 @@ void CpuFlags::add_sampling(std::vector<Flag>& flags) {
       "none.",
       [&cpu](const std::string& value) {
         const size_t choice = choose("backtrace", value, {"fp", "none", "auto", "dwarf", "lbr"});
-        if (choice == 4)
+        if (choice == 4) {
           console::warning("--backtrace=lbr has no meaning in Timeloom, which unwinds by tables.");
+        }
         cpu.backtrace = static_cast<CpuOptions::Backtrace>(std::min<size_t>(choice, 2));
       });
   flags.push_back(
@@ -125,8 +127,9 @@ void CpuFlags::add_sampling(std::vector<Flag>& flags) {
       "Where separate debug files are, with colons between, besides /usr/lib/debug.",
       [&cpu](const std::string& value) {
         for (const std::string_view folder : split(value, ':')) {
-          if (!folder.empty())
+          if (!folder.empty()) {
             cpu.debug_folders.push_back(existing_folder("debug-symbols", std::string(folder)));
+          }
         }
       });
 }
@@ -141,8 +144,7 @@ void CpuFlags::add_to(std::vector<Flag>& flags) {
       [this](const std::string& value) { os_threshold_ = time_value("osrt-backtrace-threshold", value, 1); });
   add("cudabacktrace", "KINDS",
       "Which CUDA calls get a stack: all, kernel, memory, sync, other or none, each with :NS for the least "
-      "length (1000). "
-      "By default long waits and copies do, and a sample of short waits.",
+      "length (1000). By default long waits and copies do, and a sample of short waits.",
       [this](const std::string& value) { set_cuda_stacks(value); });
   add("cpuctxsw", "SCOPE",
       "Whose context switches are recorded: process-tree (the default), system-wide or none.",
@@ -177,8 +179,9 @@ void CpuFlags::settle() {
   };
   const bool has_default_stacks =
       cpu.sample != CpuOptions::Scope::none && cpu.backtrace != CpuOptions::Backtrace::none;
-  if (options_.traces("osrt") && (os_threshold_ || has_default_stacks))
+  if (options_.traces("osrt") && (os_threshold_ || has_default_stacks)) {
     threshold(StackOn::os_call) = os_threshold_.value_or(long_call);
+  }
   if (options_.traces("cuda") && !has_cuda_stacks_ && has_default_stacks) {
     threshold(StackOn::sync) = threshold(StackOn::memory) = long_call;
     cpu.samples_short_waits = true;

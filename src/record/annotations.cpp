@@ -150,8 +150,9 @@ void Annotations::add_usage(const wire::Annotation& record, std::string_view tex
   // The CPU's clock is read just outside the range.
   used[cpu::cpu_ns] = std::min(used[cpu::cpu_ns], static_cast<double>(event.duration()));
   used.back() = static_cast<double>(usage.after.usage[cpu::peak_bytes]);
-  if (options.range_metrics)
+  if (options.range_metrics) {
     recording_.add(types->second[0], event, std::bit_cast<std::array<uint64_t, used.size()>>(used).data());
+  }
   std::array<uint64_t, cpu::max_counters> counts{};
   for (size_t i = 0; i < options.counters.size(); ++i) {
     counts[i] = std::bit_cast<uint64_t>(

@@ -16,8 +16,9 @@ Census::Program* Census::find(const Who& who, trace::Nanos time) {
   const auto found = programs_.find(who.pid);
   if (found == programs_.end() || found->second.empty()) return nullptr;
   for (Program& program : found->second) {
-    if (who.since && program.reported_at ? *program.reported_at >= *who.since : program.end >= time)
+    if (who.since && program.reported_at ? *program.reported_at >= *who.since : program.end >= time) {
       return &program;
+    }
   }
   return who.since ? nullptr : &found->second.back();
 }

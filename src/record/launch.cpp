@@ -83,9 +83,10 @@ std::vector<std::string> target_environment(const Options& options, const wire::
     const std::string other = environment.get(source->variable);
     if (!other.empty() && other.find("/libtimeloom-") == std::string::npos) {
       if (!has_probe || options.implies(name)) continue;
-      if (!is_quiet)
+      if (!is_quiet) {
         console::warning(text("{} named {}, which Timeloom replaces. Leave {} out of --trace to keep it.",
                               source->variable, other, name));
+      }
     }
     environment.set(source->variable, library);
   }

@@ -144,8 +144,9 @@ void ProcessImage::finish(ProcessEnd end) {
   if (exit_time != wire::Ticks::none) {
     end.time = recording_.clock.to_nanos(exit_time);
     end.how = ProcessEnd::exited;
-    if (recording_.options.metrics_frequency > 0)
+    if (recording_.options.metrics_frequency > 0) {
       write_final_usage(recording_, track_, end.time, header.final_usage);
+    }
     if (!end.status) end.status = W_EXITCODE(header.exit_code.load() & 0xff, 0);
   }
   for (const auto& stream : streams_) stream->finish(end.time, end.how == ProcessEnd::replaced);

@@ -67,8 +67,9 @@ void Recording::retire_track(trace::TrackId track) {
 
 void Recording::flush_summary() {
   if (summary) summary->flush();
-  for (const trace::Diagnostic& diagnostic : std::exchange(unwritten_, {}))
+  for (const trace::Diagnostic& diagnostic : std::exchange(unwritten_, {})) {
     write_diagnostic(writer, diagnostic);
+  }
 }
 
 void Recording::add_parts(trace::TypeId type, const trace::Event& event, const uint64_t* values) {

@@ -22,8 +22,9 @@ const Summariser::Kind& Summariser::kind_of(TypeId id) {
   kind.weight = type.column("weight");
   if (type.has(trace::role::range)) kind.depth = type.column("depth");
   for (size_t i = 0; i < type.columns.size(); ++i) {
-    if (is_measure(type.columns[i]))
+    if (is_measure(type.columns[i])) {
       kind.measures.emplace_back(i, type.columns[i].kind == trace::ColumnKind::real);
+    }
   }
   // Ranges with and without details nest with each other.
   const trace::Domain domain = {type.source, std::string(type.attributes.get("domain"))};

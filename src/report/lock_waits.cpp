@@ -61,8 +61,9 @@ void add_steps(Query& query, Locks& locks, Sorter<Step>& steps) {
     for (const uint32_t row : rows) {
       const trace::Event& event = batch.events()[row];
       const TrackId process = query.run().process_of(event.track);
-      if (released[row] != 0)
+      if (released[row] != 0) {
         steps.add({process, released[row], event.start, Step::release, event.track, event.start});
+      }
       if (awaited[row] != 0 && event.flags == 0 &&
           (type.has(trace::role::lock) || locks.gil_holding(process, awaited[row]))) {
         steps.add({process, awaited[row], event.end, Step::wait, event.track, event.start});
@@ -129,8 +130,9 @@ std::vector<LockWaits> find_lock_waits(Query& query) {
     release.time >= step.start&& release.thread != step.thread ? blame(length) : void(unblamed += length);
   });
   each_stack(query, false, [&locks](const Step& step) {
-    if (LockWaits* lock = locks.find(step.process, step.address))
+    if (LockWaits* lock = locks.find(step.process, step.address)) {
       lock->wait_stacks[step.stack] += static_cast<uint64_t>(step.time - step.start);
+    }
   });
   std::vector<LockWaits> all;
   all.reserve(locks.all.size());

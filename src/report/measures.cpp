@@ -37,8 +37,9 @@ std::vector<MeasuredName> sum_measures(Query& query,
                          MeasuredName& sums = by_name[{prefix_of(type), query.fold(row.name)}];
                          sums.count += row.tally.count;
                          sums.time += row.tally.total;
-                         for (size_t i = 0; i < row.measures.size(); ++i)
+                         for (size_t i = 0; i < row.measures.size(); ++i) {
                            sums.measures[type.columns[i].name].merge(row.measures[i]);
+                         }
                        });
   std::vector<MeasuredName> all;
   all.reserve(by_name.size());

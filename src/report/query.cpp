@@ -22,9 +22,10 @@ std::optional<int64_t> Query::number_argument(std::string_view name) const {
 
 size_t Query::limit_rows(size_t count) {
   const auto most = static_cast<size_t>(number_argument("rows").value_or(INT64_MAX));
-  if (count > most)
+  if (count > most) {
     notice(timeloom::text("The table has the first {} of {}. Without :rows it has all.", most,
                           count_of(count, "row")));
+  }
   return std::min(count, most);
 }
 
@@ -45,8 +46,9 @@ void Query::scan_summaries(
   if (window() != trace::Interval{}) notice("A summary has no times, so the filter leaves all of it.");
   run_.scan(summaries_of(filter), {}, [&](trace::Batch& batch) {
     const trace::Type type = summarised_type(batch.type());
-    for (size_t row = 0; row < batch.size(); ++row)
+    for (size_t row = 0; row < batch.size(); ++row) {
       visit(type, batch.type_id(), read_row(batch, row, run_.names()));
+    }
   });
 }
 

@@ -51,8 +51,9 @@ bool StackTotals::is_chosen(trace::TrackId track) const {
 }
 
 void StackTotals::note_type(const trace::Type& type) {
-  if (const std::optional<size_t> weight = type.column("weight"))
+  if (const std::optional<size_t> weight = type.column("weight")) {
     is_of_time_ &= type.columns[*weight].unit == "ns";
+  }
   lacks_kernel_ |= type.attributes.get("method") == trace::method_without_kernel;
 }
 
@@ -70,8 +71,7 @@ void StackTotals::notice_gaps() {
   if (cut > 0) {
     query_.notice(
         text("Cut: {} of {}. Their outer frames were not found, so the totals of callers are too low. "
-             "call_tree has "
-             "them under [cut].",
+             "call_tree has them under [cut].",
              group_digits(std::to_string(cut)), of_all));
   }
   if (inferred > 0) {
@@ -82,8 +82,7 @@ void StackTotals::notice_gaps() {
   if (lacks_kernel_) {
     query_.notice(
         "Time in the kernel has no samples, which takes a kernel.perf_event_paranoid of 1 or less. "
-        "metric_sum has its "
-        "total, as process.cpu.kernel.");
+        "metric_sum has its total, as process.cpu.kernel.");
   }
 }
 

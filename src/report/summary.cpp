@@ -47,9 +47,10 @@ std::shared_ptr<Summary> summarise(Query& query, const std::function<void(Summar
   do {
     feed(*summary);
   } while (!summary->values.end_pass());
-  if (summary->values.is_approximate())
+  if (summary->values.is_approximate()) {
     query.notice(
         "Med and percentiles are approximate, within 1%: they come from the histograms of --mode summary.");
+  }
   return summary;
 }
 

@@ -35,8 +35,9 @@ std::unique_ptr<ElfFile> find_debug_file(const ElfFile& binary, const std::vecto
   for (const std::string& root : roots) {
     if (id.size() < 2) break;
     candidates.push_back(text("{}/.build-id/{}/{}.debug", root, digits.substr(0, 2), digits.substr(2)));
-    for (const char* suffix : {".debug", ""})
+    for (const char* suffix : {".debug", ""}) {
       candidates.push_back(text("{}/{}{}", root, base_name(path), suffix));
+    }
   }
   roots.insert(roots.end(),
                {folder_of(path), folder_of(path) + "/.debug", "/usr/lib/debug" + folder_of(path)});
@@ -50,8 +51,9 @@ std::unique_ptr<ElfFile> find_debug_file(const ElfFile& binary, const std::vecto
     auto file = std::make_unique<ElfFile>(opened);
     const bool is_same_build = id.empty() ? checksum_of(candidate) == load<uint32_t>(&link[link.size() - 4])
                                           : file->build_id() == id;
-    if (is_same_build && file->size_of_sections(".symtab") + file->size_of_sections(".debug_info") > 0)
+    if (is_same_build && file->size_of_sections(".symtab") + file->size_of_sections(".debug_info") > 0) {
       return file;
+    }
   }
   return nullptr;
 }

@@ -42,8 +42,9 @@ class RangeMap {
 template <class Visit>
 void each_child(Dwarf_Die& parent, const Visit& visit) {
   Dwarf_Die child{};
-  for (int rest = dwarf_child(&parent, &child); rest == 0 && visit(child);)
+  for (int rest = dwarf_child(&parent, &child); rest == 0 && visit(child);) {
     rest = dwarf_siblingof(&child, &child);
+  }
 }
 
 // A lambda's or an OpenMP region's function lies inside the function that has its source.

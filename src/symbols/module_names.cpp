@@ -10,8 +10,9 @@ ModuleNames::ModuleNames(std::shared_ptr<const Binary> binary, const std::vector
     : file_(std::move(binary)) {
   using enum ElfFile::Table;
   if (file_.size_of_sections(".debug_info") == 0) debug_file_ = find_debug_file(file_, debug_folders);
-  if (!symbols_.add(file_, full) && !(debug_file_ && symbols_.add(*debug_file_, full)))
+  if (!symbols_.add(file_, full) && !(debug_file_ && symbols_.add(*debug_file_, full))) {
     symbols_.add(file_, dynamic);
+  }
   if (!file_.binary().is_unchanged()) symbols_ = {};
 }
 

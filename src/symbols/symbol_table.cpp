@@ -58,8 +58,9 @@ void JitMap::append(std::string_view bytes) {
 void JitMap::add_line(std::string_view line) {
   const std::optional<uint64_t> start = take_hexadecimal(line);
   const std::optional<uint64_t> size = take_hexadecimal(line);
-  if (!start || !size || *start + *size <= *start || trim(line).empty() || trim(line).size() == line.size())
+  if (!start || !size || *start + *size <= *start || trim(line).empty() || trim(line).size() == line.size()) {
     return;
+  }
   auto first = by_start_.lower_bound(*start);
   if (first != by_start_.begin() && std::prev(first)->second.first > *start) --first;
   by_start_.erase(first, by_start_.lower_bound(*start + *size));

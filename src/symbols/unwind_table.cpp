@@ -58,8 +58,9 @@ std::optional<Value> saved_register(Dwarf_Frame* frame, int number) {
   if (dwarf_frame_register(frame, number, room.data(), &first, &count) != 0) return std::nullopt;
   if (count == 0) return Value{};
   std::optional<Value> value = simplify({first, count});
-  if (!value || first[count - 1].atom == DW_OP_stack_value || first[count - 1].atom == DW_OP_regx)
+  if (!value || first[count - 1].atom == DW_OP_stack_value || first[count - 1].atom == DW_OP_regx) {
     return value;
+  }
   // The expression gives the place of the value.
   return std::exchange(value->form, Value::loaded) == Value::computed ? value : std::nullopt;
 }

@@ -66,8 +66,9 @@ class Walk {
     for (size_t i = 0; i < rule.preserved.size(); ++i) {
       // After a pop, the rule still names the place below the stack pointer, and the register has its value.
       uint64_t& value = next[Registers::preserved[i]];
-      if (rule.preserved[i].form != Value::unchanged)
+      if (rule.preserved[i].form != Value::unchanged) {
         value = evaluate(rule.preserved[i], *frame).value_or(value);
+      }
     }
     values_ = next;
     values_[Registers::ip] = *caller;

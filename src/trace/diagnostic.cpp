@@ -94,11 +94,13 @@ std::vector<Diagnostic> file_diagnostics(const Run& run) {
         total.time.include(damage.time);
       }
       const std::string events = total.events > 0 ? ", with at least " + count_of(total.events, "event") : "";
+      const std::string what = total.bytes == 0
+                                   ? "lacks blocks that its index lists"
+                                   : text("is damaged from byte {}. Skipped: {}{}",
+                                          file->damage().begin()->first, count_of(total.bytes, "byte"), events);
       all.push_back({.name = "file_damaged",
-                     .message = text(
-                         "{} is damaged from byte {}. Skipped: {}{}. The rest is read. If this is a "
-                         "copy, copy it again.",
-                         file->path(), file->damage().begin()->first, count_of(total.bytes, "byte"), events),
+                     .message = text("{} {}. The rest is read. If this is a copy, copy it again.",
+                                     file->path(), what),
                      .affects = all_sources,
                      .count = file->damage().size(),
                      .time = total.time});

@@ -42,8 +42,9 @@ Type summary_type(const Type& of_events) {
 Type summarised_type(const Type& of_rows) {
   const int64_t shape = std::clamp<int64_t>(of_rows.attributes.integer("shape").value_or(0), 0, UINT8_MAX);
   Type type = {of_rows.source, of_rows.name, static_cast<Shape>(shape), {}, {}, of_rows.attributes};
-  for (const std::string_view name : split(of_rows.attributes.get("roles"), ','))
+  for (const std::string_view name : split(of_rows.attributes.get("roles"), ',')) {
     type.roles.emplace_back(name);
+  }
   for (size_t i = fixed_count; i + moment_suffixes.size() <= of_rows.columns.size();
        i += moment_suffixes.size()) {
     const Column& column = of_rows.columns[i];

@@ -52,6 +52,8 @@ TraceFile::TraceFile(std::string path, Fd fd, Catalog& catalog)
     segments_.clear();
     counts.clear();
     open_by_walk(blocks, counts);
+    // Where whole blocks were cut out, only the index shows it.
+    if (end && damage_.empty()) damage_[end->offset] = {};
   }
   if (segments_.empty()) {
     throw Error(

@@ -94,8 +94,9 @@ std::optional<Layout> read_layout(Memory& memory, const Symbols& symbols) {
                                                 : (symbols.of_3_10 != 0 ? 0x30a : 0);
   std::optional<Layout> layout;
   if (version >= 0x30a && version <= 0x30c) layout = fixed_layouts[version - 0x30a];
-  if (version == 0x30d || version == 0x30e)
+  if (version == 0x30d || version == 0x30e) {
     layout = read_published_layout(memory, symbols.runtime, version & 0xff);
+  }
   if (layout) layout->symbols = symbols;
   return layout;
 }

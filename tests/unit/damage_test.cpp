@@ -67,6 +67,18 @@ TEST(Damage, StretchesThatAreZeroedRemovedOrInsertedSpareTheOtherSegments) {
   }
 }
 
+TEST(Damage, AWholeBlockThatIsCutOutIsNoticed) {
+  const Sample sample = make_sample(3, 40);
+  const Fd file = scratch_file();
+  write_scratch(file, sample.bytes);
+  BlockReader reader(file, sample.bytes.size());
+  for (std::optional<Block> block = reader.at(signature_size); block; block = reader.at(block->end())) {
+    trace::Run run = open_bytes(std::string(sample.bytes).erase(block->offset, block->end() - block->offset));
+    read_all(run);
+    EXPECT_FALSE(file_diagnostics(run).empty()) << block->offset;
+  }
+}
+
 // Checksums stop damage before it reaches a parser, so this makes them right again.
 TEST(Damage, MalformedPayloadsWithRightChecksumsAreRefusedOrRead) {
   Sample sample = make_sample(2, 80);

@@ -38,8 +38,9 @@ __attribute__((no_sanitize("address"))) void take_sample(int /*number*/, siginfo
   Taken& sample = taken[taken_count];
   sample.registers = probe::registers_of(*static_cast<ucontext_t*>(context));
   const auto* from = reinterpret_cast<const volatile uint64_t*>(sample.registers[probe::stack_pointer]);
-  for (; from <= __libc_stack_end && sample.size < sample.words.size(); ++from)
+  for (; from <= __libc_stack_end && sample.size < sample.words.size(); ++from) {
     sample.words[sample.size++] = *from;
+  }
   ++taken_count;
 }
 
@@ -61,8 +62,9 @@ void take_samples(size_t count) {
   std::signal(SIGUSR1, work_in_many_places);
   itimerval timer = {{0, 300}, {0, 300}};
   setitimer(ITIMER_REAL, &timer, nullptr);
-  for (int round = 0; taken_count < count; ++round)
+  for (int round = 0; taken_count < count; ++round) {
     round % 2 == 0 ? work_in_many_places(0) : void(raise(SIGUSR1));
+  }
   timer = {};
   setitimer(ITIMER_REAL, &timer, nullptr);
 }

@@ -105,8 +105,9 @@ TEST(Moments, MergeAsIfAddedOneByOne) {
   std::mt19937_64 random(3);
   std::array<trace::Moments, 3> parts;
   std::vector<double> values;
-  for (int i = 0; i < 1000; ++i)
+  for (int i = 0; i < 1000; ++i) {
     parts[random() % 2].add(values.emplace_back(1e9 + static_cast<double>(random() % 100)));
+  }
   parts[0].add(NAN);
   trace::Moments all;
   for (const trace::Moments& part : parts) all.merge(part);

@@ -24,8 +24,9 @@ inline wire::cpu::Registers registers_of(const ucontext_t& context) {
                                        REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
                                        REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
   wire::cpu::Registers registers{};
-  for (size_t i = 0; i < order.size(); ++i)
+  for (size_t i = 0; i < order.size(); ++i) {
     registers[i] = static_cast<uint64_t>(context.uc_mcontext.gregs[order[i]]);
+  }
   return registers;
 }
 #else

@@ -90,8 +90,9 @@ size_t copy_stack(uint64_t from, uint64_t* into, size_t room) {
   size_t count = 0;
   while (count < wanted && from % 8 == 0 && OwnMemory::is_readable(from + count * 8)) {
     const size_t in_page = (OwnMemory::page_size - (from + count * 8) % OwnMemory::page_size) / 8;
-    for (const size_t stop = std::min(wanted, count + in_page); count < stop; ++count)
+    for (const size_t stop = std::min(wanted, count + in_page); count < stop; ++count) {
       into[count] = words[count];
+    }
   }
   return count;
 }

@@ -82,8 +82,9 @@ void open_counter(OpenCounter& counter, const cpu::Counter& wanted) {
   constexpr int lowest = 256;
   counter = {image.id, 0,
              first ? static_cast<int>(syscall(SYS_fcntl, first.get(), F_DUPFD_CLOEXEC, lowest)) : -1};
-  if (syscall(SYS_ioctl, counter.fd, PERF_EVENT_IOC_ID, &counter.id) != 0)
+  if (syscall(SYS_ioctl, counter.fd, PERF_EVENT_IOC_ID, &counter.id) != 0) {
     count_loss(wire::Loss::counter_not_opened);
+  }
 }
 
 void read_counters(cpu::Readings& into) {
@@ -91,8 +92,9 @@ void read_counters(cpu::Readings& into) {
     OpenCounter& counter = counters[i];
     const bool is_open = is_still_ours(counter);
     if (is_open && counter.image != image.id) syscall(SYS_close, counter.fd);
-    if (counter.image != image.id || (!is_open && counter.id != 0))
+    if (counter.image != image.id || (!is_open && counter.id != 0)) {
       open_counter(counter, settings.counters[i]);
+    }
     into.counters[i] = {};
     if (counter.id != 0 &&
         syscall(SYS_read, counter.fd, into.counters[i].data(), sizeof into.counters[i]) > 0) {

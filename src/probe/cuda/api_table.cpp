@@ -68,8 +68,9 @@ void read_api_names() {
                                 : (waits ? cuda_runtime_wait : cuda_runtime_call);
       api.traits = traits_of(name, is_driver);
       api.kind = kind_of(name);
-      if (probe::settings.threshold_of(api.kind) != wire::no_stack && !api.is(Api::is_noise))
+      if (probe::settings.threshold_of(api.kind) != wire::no_stack && !api.is(Api::is_noise)) {
         api.traits |= Api::may_block;
+      }
     }
   }
 }

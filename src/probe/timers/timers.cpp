@@ -64,8 +64,9 @@ __attribute__((constructor)) void on_load() {
   if (!is_recording() || settings.timer_period_ns == 0) return;
   Action before{};
   next_sigaction(timer_signal, nullptr, &before);
-  if (before.sa_handler != SIG_DFL && before.sa_handler != SIG_IGN)
+  if (before.sa_handler != SIG_DFL && before.sa_handler != SIG_IGN) {
     return count_loss(wire::Loss::timer_displaced);
+  }
   if (pthread_key_create(&exit_key, [](void*) { stop_timer(*this_lane); }) != 0) return;
   Action action{};
   action.sa_sigaction = on_signal;

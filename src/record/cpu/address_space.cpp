@@ -13,8 +13,9 @@ std::optional<Region> parse_line(std::string_view line) {
     line.remove_prefix(std::min(field.size() + 1, line.size()));
   }
   const std::optional<uint64_t> start = take_hexadecimal(fields[0]);
-  if (!start || !fields[0].starts_with('-') || fields[1].find('x') == std::string_view::npos)
+  if (!start || !fields[0].starts_with('-') || fields[1].find('x') == std::string_view::npos) {
     return std::nullopt;
+  }
   fields[0].remove_prefix(1);
   return Region{*start, take_hexadecimal(fields[0]).value_or(0), take_hexadecimal(fields[2]).value_or(0),
                 static_cast<uint64_t>(parse_integer(fields[4]).value_or(0)), std::string(trim(line))};

@@ -30,8 +30,9 @@ void ask_to_be_prompt() {
   } schedule{};
   prctl(PR_SET_NAME, "collector");
   prctl(PR_SET_TIMERSLACK, microsecond);
-  if (syscall(SYS_sched_getattr, 0, &schedule, sizeof schedule, 0) != 0 || schedule.policy != SCHED_OTHER)
+  if (syscall(SYS_sched_getattr, 0, &schedule, sizeof schedule, 0) != 0 || schedule.policy != SCHED_OTHER) {
     return;
+  }
   schedule.runtime = 100 * microsecond;
   syscall(SYS_sched_setattr, 0, &schedule, 0);
 }
@@ -133,10 +134,22 @@ void Collector::pass(bool is_last) {
   }
   if (cutoff >= next_burial_) forget_the_dead(cutoff);
   for (const PerfRing& ring : events_.rings) {
-    if (const uint64_t count = is_last ? ring.unannounced_losses() : 0)
+    if (const uint64_t count = is_last ? ring.unannounced_losses() : 0) {
       take_loss(ring.has_samples(), count, cutoff);
+    }
   }
   if (is_last) states_.end_all(0, cutoff, out_.spans);
+  // A few are missed in every run, and tables show those as [no Python].
+  if (is_last && python_missed_ > 10 + python_read_ / 50) {
+    out_.diagnostics.push_back({"python_frames_missed",
+                                "Samples with no Python frames: {count}. The recorder came too late to read "
+                                "them. Leave it a core, or use --sampling-method=timer.",
+                                "cpu",
+                                false,
+                                python_missed_,
+                                {},
+                                {0, cutoff}});
+  }
   if (!is_last && cutoff < out_.until + 10 * millisecond) return;
   out_.until = cutoff;
   namer_.hand_in(std::exchange(out_, {.until = cutoff}));
@@ -166,8 +179,9 @@ void Collector::read_maps(Process& process, Nanos time) {
 // A probe's stacks may still come for a while after its process has gone.
 void Collector::forget_the_dead(Nanos now) {
   next_burial_ = now + 2000 * millisecond;
-  if (std::ranges::none_of(processes_, [](const auto& entry) { return entry.second.python.has_value(); }))
+  if (std::ranges::none_of(processes_, [](const auto& entry) { return entry.second.python.has_value(); })) {
     python_due_ = trace::time_limit;
+  }
   for (auto at = processes_.begin(); at != processes_.end();) {
     const bool is_gone = at->first > 0 && !process_exists(at->first);
     const bool is_forgotten = std::exchange(at->second.was_gone, is_gone) && is_gone;
@@ -233,8 +247,9 @@ void Collector::take_task(const PerfRecord& record, Nanos time) {
   }
   const Who who = {pid, tid, process.since};
   if (record.header.type == PERF_RECORD_EXIT) {
-    if (covers(options_.sample, process) || covers(options_.switches, process))
+    if (covers(options_.sample, process) || covers(options_.switches, process)) {
       states_.end(who, time, out_.spans);
+    }
   } else if (covers(options_.switches, process)) {
     // A new thread is ready to run.
     states_.enter(who, is_name ? ThreadSpan::running : ThreadSpan::preempted, record.cpu, time, out_.spans);
@@ -285,13 +300,7 @@ void Collector::take_sample(const PerfRecord& record, Nanos time) {
   if (builder_.is_in_python()) {
     // Beyond these, the thread has moved on too far.
     if (later_samples < 4 && now() - time < 50 * millisecond) python = builder_.read_python();
-    if (!python) {
-      out_.report({"python_frames_missed",
-                   "Samples with no Python frames: {count}. The recorder came too late to read them. Leave "
-                   "it a core.",
-                   "", false},
-                  time);
-    }
+    ++(python ? python_read_ : python_missed_);
     sample.gil = python ? python->gil : wire::python::Gil();
     const Nanos due = time + static_cast<Nanos>(options_.period_ns()) + 20 * microsecond;
     if (later_samples == 0 && (due < python_due_ || python_due_ <= now())) python_due_ = due;

@@ -66,6 +66,8 @@ class Collector {
   std::unordered_map<pid_t, int> samples_left_;
   // When a thread that runs Python will have its next sample.
   trace::Nanos python_due_ = trace::time_limit;
+  uint64_t python_read_ = 0;
+  uint64_t python_missed_ = 0;
   bool was_idle_ = false;
   trace::Nanos next_burial_ = 0;
 

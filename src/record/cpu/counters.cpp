@@ -47,8 +47,9 @@ std::vector<Known> known_counters() {
       if (pfm_get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS) continue;
       const std::string name = lower_case(event.name);
       // Each of these has a short name too. Those with a colon are tracepoints.
-      if (!name.starts_with("perf_count_") && name.find(':') == std::string::npos)
+      if (!name.starts_with("perf_count_") && name.find(':') == std::string::npos) {
         all.push_back({name, event.desc});
+      }
     }
   }
   return all;
@@ -89,8 +90,7 @@ std::string try_counter(Counter& counter) {
   const bool lacks_it =
       counter.type != PERF_TYPE_SOFTWARE && (error == ENOENT || error == EOPNOTSUPP || error == EINVAL);
   return lacks_it ? "this CPU, or this virtual machine, does not count it. `timeloom status --counters` "
-                    "lists those "
-                    "that work"
+                    "lists those that work"
                   : why_refused(error);
 }
 

@@ -85,8 +85,9 @@ void CpuSource::add_settings(wire::Settings& settings, bool has_perf) const {
   }
   const bool has_timers = options.sample != Scope::none && (!has_perf || !options.samples_by_perf());
   if (has_timers) settings.timer_period_ns = options.period_ns();
-  for (const NamedCounter& counter : options.counters)
+  for (const NamedCounter& counter : options.counters) {
     settings.counters.at(settings.counter_count++) = counter.event;
+  }
   for (const auto& [is_set, flag] :
        {std::pair(options.python && options.backtrace != CpuOptions::Backtrace::none,
                   Settings::python_stacks),
@@ -143,8 +144,9 @@ void CpuSource::write(bool is_last) {
       if (!process_exists(entry.first)) census_.end(entry.first, entry.second, recording_.clock.now());
       return !process_exists(entry.first);
     });
-    if (names_.size() > 4096)
+    if (names_.size() > 4096) {
       std::erase_if(names_, [](const auto& entry) { return !process_exists(entry.first); });
+    }
   }
   for (; !fetched_.empty(); fetched_.pop_front()) {
     Observations& next = fetched_.front();
@@ -162,8 +164,9 @@ void CpuSource::write(bool is_last) {
     if (stacks_dropped_ > 0) next.report(samples_lost(), until_, std::exchange(stacks_dropped_, 0));
     for (const trace::Diagnostic& diagnostic : next.diagnostics) {
       const bool is_passing = diagnostic.text() != diagnostic.message;
-      if (!is_passing || !recording_.capture.overlapping(diagnostic.time).empty())
+      if (!is_passing || !recording_.capture.overlapping(diagnostic.time).empty()) {
         recording_.report(diagnostic);
+      }
     }
   }
 }
@@ -215,9 +218,10 @@ void CpuSource::write_answer(const Asked& asked, const std::vector<StackFrame>& 
   note_gil(*asked.thread, record.gil);
   const std::array<uint64_t, 2> values = {record.value, number(intern(stack))};
   const auto [type, is_new] = call_types_.try_emplace(record.call.aux());
-  if (is_new)
+  if (is_new) {
     type->second =
         recording_.writer.declare(call_stack_type(describe(static_cast<wire::CallType>(record.call.aux()))));
+  }
   recording_.add(type->second,
                  {asked.thread->track(), start, std::max(start, recording_.clock.to_nanos(record.end)),
                   recording_.writer.intern(asked.name)},
@@ -257,8 +261,9 @@ bool CpuSource::write_span(const ThreadSpan& span, bool is_last) {
                                 trace::thread_state::blocked};
   const bool has_time = span.time.end > span.time.start;
   Census::Program* program = place(span.who, span.time.start, has_time && is_system_wide_, is_last);
-  if (program == nullptr)
+  if (program == nullptr) {
     return until_ - span.time.end >= longest_unplaced && !census_.is_expected(span.who.pid);
+  }
   Thread* thread = Census::thread_of(*program, span.who);
   if (thread == nullptr) return true;
   const std::array<uint64_t, 2> values = {span.cpu, span.has_migrated};
@@ -286,8 +291,9 @@ void CpuSource::report_rate() {
     }
     message += ". ";
   }
-  if (!refusal_.empty() && options.switches != Scope::none)
+  if (!refusal_.empty() && options.switches != Scope::none) {
     message += "Thread states are sums from schedstat. ";
+  }
   if (!refusal_.empty()) message += text("That is because {}.", refusal_);
   recording_.report({refusal_.empty() ? "sampling_rate" : "perf_refused",
                      std::string(trim(message)),

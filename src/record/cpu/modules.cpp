@@ -111,10 +111,8 @@ void Modules::resolve(Region& region, pid_t pid, RemoteMemory& memory, Observati
   if (region.module->is_probe) return;
   out.report({"binary_not_read",
               text("{} cannot be read as it was when it was loaded, so its frames have offsets and no names, "
-                   "and stacks "
-                   "may be cut there. It was deleted, replaced or damaged, or the recorder may not read it "
-                   "or is short "
-                   "of descriptors.",
+                   "and stacks may be cut there. It was deleted, replaced or damaged, or the recorder may "
+                   "not read it or is short of descriptors.",
                    region.module->path),
               "cpu", false},
              region.since);

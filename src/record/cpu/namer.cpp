@@ -42,16 +42,14 @@ void read_jit_map(Module& module) {
 trace::Diagnostic samples_lost() {
   return {"samples_lost",
           "Samples and stacks that were lost: {count}. The recorder was stopped or behind. Leave it a core, "
-          "lower "
-          "--sampling-frequency, or raise `ulimit -l` or --ring-size.",
+          "lower --sampling-frequency, or raise `ulimit -l` or --ring-size.",
           "cpu"};
 }
 
 trace::Diagnostic stacks_failed(const std::exception& failure) {
   return {"stacks_failed",
           text("Samples, stacks and thread states are missing from here on: {}. The rest is recorded. Raise "
-               "`ulimit -u` "
-               "or `ulimit -v`.",
+               "`ulimit -u` or `ulimit -v`.",
                failure.what()),
           "cpu"};
 }

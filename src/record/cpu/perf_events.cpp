@@ -115,8 +115,9 @@ int open_rings(const CpuOptions& options, pid_t pid, size_t size, PerfEvents& ev
     const size_t ring_size = cpu.is_near ? size : std::min(size, 2 * smallest_ring);
     const size_t news_size = std::max(std::min(ring_size / 2, 4 * smallest_ring), page_size());
     int error = add(news_request(options, events), cpu, news_size, false);
-    if (error == 0 && options.samples_by_perf())
+    if (error == 0 && options.samples_by_perf()) {
       error = add(sample_request(options, events, size), cpu, ring_size, true);
+    }
     if (error == 0) continue;
     events.rings.clear();
     return error;
@@ -141,17 +142,14 @@ std::string why_refused(int error) {
     case EACCES:
       return text(
           "perf_event_open is refused (EACCES), and {}. It must be 2 or less, and SELinux or AppArmor must "
-          "allow "
-          "the call. Ask for `sysctl kernel.perf_event_paranoid=2`, or for CAP_PERFMON",
+          "allow the call. Ask for `sysctl kernel.perf_event_paranoid=2`, or for CAP_PERFMON",
           paranoid_setting());
     case EPERM:
       return "perf_event_open is forbidden (EPERM), as by a container's seccomp profile. Start the container "
-             "with "
-             "`--cap-add PERFMON`, or with a profile that allows the call";
+             "with `--cap-add PERFMON`, or with a profile that allows the call";
     case ENOSYS:
       return "there is no perf_event_open here (ENOSYS). A sandbox hides it, or the kernel lacks "
-             "CONFIG_PERF_EVENTS. "
-             "Use another container runtime or kernel";
+             "CONFIG_PERF_EVENTS. Use another container runtime or kernel";
     case ENOENT:
     case ENODEV:
     case EOPNOTSUPP:
@@ -197,8 +195,9 @@ void PerfRing::collect(int64_t cutoff, std::vector<PerfRecord>& records) {
       break;
     }
     std::string_view body = data.substr(at, header.size);
-    if (body.size() < header.size)
+    if (body.size() < header.size) {
       body = joined_.assign(body).append(data.substr(0, header.size - body.size()));
+    }
     body.remove_prefix(sizeof header);
     const char* ids = header.type == PERF_RECORD_SAMPLE ? body.data() : &body[body.size() - ids_size];
     const PerfRecord record = {header,
@@ -252,8 +251,9 @@ PerfSample parse_sample(const PerfEvents& events, const PerfRecord& record) {
   ByteReader in(record.body.substr(ids_size));
   PerfSample sample = {events.period != 0 ? events.period : in.fixed<uint64_t>()};
   for (auto left = in.fixed<uint64_t>(); left > 0; --left) {
-    if (const auto address = in.fixed<uint64_t>(); address < PERF_CONTEXT_MAX)
+    if (const auto address = in.fixed<uint64_t>(); address < PERF_CONTEXT_MAX) {
       sample.kernel_frames.push_back(address);
+    }
   }
   const auto abi = in.fixed<uint64_t>();
   if (abi == PERF_SAMPLE_REGS_ABI_NONE) return sample;

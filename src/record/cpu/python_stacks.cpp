@@ -50,8 +50,9 @@ uint64_t PythonReader::find_thread(RemoteMemory& memory, uint64_t stack_pointer)
   const uint64_t newest = word_at(memory, first_interpreter + layout_.threads);
   const auto above = threads_.upper_bound(stack_pointer);
   const bool is_near = above == threads_.end() || above->first - stack_pointer < (1 << 20);
-  if (const uint64_t known = std::exchange(newest_thread_, newest) == newest && is_near ? lookup() : 0)
+  if (const uint64_t known = std::exchange(newest_thread_, newest) == newest && is_near ? lookup() : 0) {
     return known;
+  }
   threads_.clear();
   int count = 0;
   for (uint64_t interpreter = first_interpreter; interpreter != 0 && ++count < most_threads;
@@ -100,8 +101,9 @@ std::optional<PythonStack> PythonReader::read(RemoteMemory& memory, uint64_t sta
   const bool is_whole = python::walk(
       memory, layout_, thread,
       [&](uint64_t code, int64_t offset) {
-        if (const Location* location = locate(memory, code, offset, locations))
+        if (const Location* location = locate(memory, code, offset, locations)) {
           stack.frames.push_back(location);
+        }
         return true;
       },
       [&](uint64_t anchor) { stack.calls.push_back({anchor, stack.frames.size()}); });

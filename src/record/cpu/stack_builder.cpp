@@ -102,10 +102,12 @@ void StackBuilder::add_native(size_t frame, std::vector<StackFrame>& frames) {
   const Region* region = regions_[frame];
   const symbols::NativeFrame& found = native_[frame];
   if (region == nullptr) return frames.push_back({unknown_});
-  if (region->module)
+  if (region->module) {
     return frames.push_back({nullptr, region->module, found.address - region->bias, found.is_inferred});
-  if (!process_->jit)
+  }
+  if (!process_->jit) {
     process_->jit = modules_.for_jit(process_->pid, process_->since.value_or(-trace::time_limit / 4));
+  }
   frames.push_back({nullptr, process_->jit, found.address, found.is_inferred});
 }
 

@@ -46,8 +46,9 @@ void MetricSource::start(pid_t primary, bool wants_times) {
     recording_.report_now(
         {"cpu_counter_unavailable", text("The counter {} is not recorded: {}.", name, reason), "counters"});
   }
-  for (const NamedCounter& counter : options.cpu.counters)
+  for (const NamedCounter& counter : options.cpu.counters) {
     counters_.push_back({counter.name, open_job_counter(counter.event, primary)});
+  }
   const bool wants_values = options.metrics_frequency > 0;
   if (!wants_values && !wants_times && counters_.empty()) return;
   // The counts start before the program does.
@@ -88,8 +89,13 @@ void MetricSource::run(ProcessMetrics processes, double frequency) {
     lock.unlock();
     MetricNews news;
     const int64_t before = thread_cpu_ns();
-    read_host(news);
-    processes.read(pids, [this] { return recording_.clock.now(); }, news);
+    try {
+      read_host(news);
+      processes.read(pids, [this] { return recording_.clock.now(); }, news);
+    } catch (const std::bad_alloc&) {
+      // The next round may find memory again.
+      news = {};
+    }
     // With thousands of threads it slows down, to stay within a tenth of a core.
     next = std::max(next + period, Clock::now() + 9 * std::chrono::nanoseconds(thread_cpu_ns() - before));
     lock.lock();
@@ -120,8 +126,9 @@ void MetricSource::fetch() {
 TrackId MetricSource::track_of(const Who& who, Nanos time, Thread** found) {
   if (who.pid == 0) return recording_.host;
   Census::Program* program = census_.find(who, time);
-  if (program == nullptr || who.tid == 0)
+  if (program == nullptr || who.tid == 0) {
     return program != nullptr ? program->threads->process() : TrackId::none;
+  }
   // One that has ended and been forgotten must not get a second track.
   const bool is_known = program->shares_pids && program->threads->knows(static_cast<uint32_t>(who.tid));
   if (!is_known && syscall(SYS_tgkill, who.pid, who.tid, 0) != 0 && errno == ESRCH) return TrackId::none;
@@ -133,13 +140,15 @@ TrackId MetricSource::track_of(const Who& who, Nanos time, Thread** found) {
 void MetricSource::write() {
   for (const MetricNews& news : std::exchange(fetched_, {})) {
     for (const MetricValue& metric : news.values) {
-      if (const TrackId track = track_of(metric.who, metric.time); track != TrackId::none)
+      if (const TrackId track = track_of(metric.who, metric.time); track != TrackId::none) {
         write_value(recording_, track, metric);
+      }
       if (metric.name == throttled_metric) throttled_seconds_ = metric.value;
     }
     for (const auto& [who, times] : news.times) {
-      if (Thread* thread = nullptr; track_of(who, times.time, &thread) != TrackId::none)
+      if (Thread* thread = nullptr; track_of(who, times.time, &thread) != TrackId::none) {
         thread->add_times(times);
+      }
     }
     for (const auto& [who, name] : news.unavailable) {
       const TrackId track = track_of(who, recording_.clock.last_sync());
@@ -165,8 +174,9 @@ void MetricSource::report_totals() {
   if (counters_.empty()) return;
   std::vector<uint64_t> totals;
   totals.reserve(counters_.size());
-  for (const JobCounter& counter : counters_)
+  for (const JobCounter& counter : counters_) {
     totals.push_back(std::bit_cast<uint64_t>(counter.total.value_or(NAN)));
+  }
   trace::Writer& writer = recording_.writer;
   writer.add(writer.declare(trace::cpu_counters_type(recording_.options.cpu.counter_names(), nullptr)),
              {recording_.host, 0, now, writer.intern("(whole run)")}, totals.data());

@@ -83,8 +83,9 @@ void SystemMetrics::find_files() {
 void SystemMetrics::read_cpus() {
   std::vector<double> megahertz;
   for (const std::string& file : frequency_files_) {
-    if (const std::optional<uint64_t> kilohertz = number_in(file))
+    if (const std::optional<uint64_t> kilohertz = number_in(file)) {
       megahertz.push_back(static_cast<double>(*kilohertz) / 1e3);
+    }
   }
   if (megahertz.empty()) {
     lack("cpu.frequency");
@@ -115,8 +116,9 @@ void SystemMetrics::read_memory() {
   std::optional<uint64_t> pages;
   const std::string events = content_of("/proc/vmstat");
   for (const std::string_view line : split(events, '\n')) {
-    if (line.starts_with("pgalloc_"))
+    if (line.starts_with("pgalloc_")) {
       pages = pages.value_or(0) + number_after(line, line.substr(0, line.find(' '))).value_or(0);
+    }
   }
   add_counts({{"memory.pages.allocated", "", pages}});
 }

@@ -15,8 +15,9 @@ Table counter_summary(Query& query) {
     for (const trace::Column& column : type.columns) {
       const auto is_same = [&column](const auto& counter) { return counter.first == column.name; };
       if (!query.reads()(type) || column.kind != trace::ColumnKind::real ||
-          std::ranges::any_of(counters, is_same))
+          std::ranges::any_of(counters, is_same)) {
         continue;
+      }
       counters.emplace_back(column.name, type.attributes.get(column.name) == "mean");
       table.columns.push_back({column.name, Kind::thousandths});
     }

@@ -32,8 +32,9 @@ std::string shares_text(const std::map<std::string, uint64_t>& shares, size_t mo
 
 std::string threads_text(const trace::Run& run, const LockWaits::Shares<TrackId>& threads) {
   std::map<std::string, uint64_t> shares;
-  for (const auto& [thread, amount] : threads)
+  for (const auto& [thread, amount] : threads) {
     shares[text("{} ({})", thread_name(run, thread), run.tid(thread).value_or(0))] += amount;
+  }
   return shares_text(shares, 2);
 }
 
@@ -45,8 +46,9 @@ int ownership_of(Query& query, const Frame& frame) {
   const auto is_in = [module](const char* library) { return module.starts_with(library); };
   if ((frame.flags & Frame::python) != 0) return module == "threading.py" ? 1 : 2;
   if (std::ranges::any_of(std::array{"libc.", "libpthread", "libstdc++", "python", "libpython"}, is_in) ||
-      module.empty())
+      module.empty()) {
     return 0;
+  }
   return function.starts_with("std::") || function.starts_with("__gthread") ||
                  query.text(frame.file).starts_with("/usr/include/")
              ? 1

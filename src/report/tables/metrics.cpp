@@ -60,8 +60,9 @@ AllSeries read_series(Query& query) {
     if (series != nullptr) return series->moments;
     // A program's own counter is one series, whichever threads set it.
     std::string label = label_of(track);
-    if (is_of_system && run.tid(track))
+    if (is_of_system && run.tid(track)) {
       label += text(" thread {} ({})", thread_name(run, track), run.tid(track).value_or(0));
+    }
     series = &all.try_emplace({label, std::string(query.text(name))}, type.columns[column].unit,
                               trace::Moments(), is_of_system)
                   .first->second;
@@ -78,8 +79,9 @@ AllSeries read_series(Query& query) {
   });
   query.scan_summaries(query.reads(),
                        [&](const trace::Type& type, trace::TypeId, const trace::SummaryRow& row) {
-                         if (const auto column = type.column("value"))
+                         if (const auto column = type.column("value")) {
                            moments_of(type, *column, row.track, row.name).merge(row.measures[*column]);
+                         }
                        });
   for (uint32_t id = 0; const trace::Track& track : run.tracks()) {
     for (const char* list : {"unavailable", "unavailable_counters"}) {
@@ -99,8 +101,9 @@ void keep_brief(AllSeries& all) {
   constexpr size_t most_processes = 3;
   std::map<std::string, double> cpu_seconds;
   for (const auto& [key, series] : all) {
-    if (key.second == "process.cpu.user" || key.second == "process.cpu.kernel")
+    if (key.second == "process.cpu.user" || key.second == "process.cpu.kernel") {
       cpu_seconds[key.first] += series.moments.max;
+    }
   }
   while (cpu_seconds.size() > most_processes) {
     cpu_seconds.erase(

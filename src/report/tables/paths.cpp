@@ -28,8 +28,9 @@ Table path_summary(Query& query) {
   return time_table(
       query, summary, "Instances", {{"Source"}, {"Path", Kind::prose}}, [&query, &names](const Key& key) {
         std::vector<std::string> parts;
-        for (trace::StackId id{key[1]}; id != trace::StackId::none; id = names[id].caller)
+        for (trace::StackId id{key[1]}; id != trace::StackId::none; id = names[id].caller) {
           parts.emplace_back(names[names[id].function]);
+        }
         return std::vector{
             std::string(query.text(trace::StringId{key[0]})),
             std::string(query.text(trace::StringId{key[2]})) + join({parts.rbegin(), parts.rend()}, " > ")};

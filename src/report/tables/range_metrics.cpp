@@ -37,8 +37,9 @@ Table range_metric_summary(Query& query) {
                {"Wall Time", Kind::time},
                {"CPU Time", Kind::time},
                {"CPU", Kind::tenths, "%"}}};
-  for (const Shown& column : shown)
+  for (const Shown& column : shown) {
     table.columns.push_back({column.name, column.kind, column.kind == Kind::thousandths ? "MB" : ""});
+  }
   table.columns.push_back({"Range"});
   table.rows = [all](const RowSink& sink) {
     for (MeasuredName range : all) {

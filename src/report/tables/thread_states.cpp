@@ -66,8 +66,9 @@ std::map<trace::TrackId, Sums> sum_states(Query& query) {
       const trace::Event& event = batch.events()[row];
       Sums& sums = by_thread[event.track];
       const std::string_view name = query.text(event.name);
-      if (cpu[row] != trace::unknown_cpu && (ran[row] > 0 || name == state::running))
+      if (cpu[row] != trace::unknown_cpu && (ran[row] > 0 || name == state::running)) {
         sums.cpus.insert(cpu[row]);
+      }
       if (ran) {
         sums.add_sums(static_cast<uint64_t>(event.duration()), ran[row], waited[row], turns[row]);
         continue;
@@ -85,9 +86,10 @@ std::map<trace::TrackId, Sums> sum_states(Query& query) {
           return static_cast<uint64_t>(std::clamp(measure_of(type, row, name).sum, 0.0, 1e19));
         };
         Sums& sums = by_thread[row.track];
-        if (type.column("turns"))
+        if (type.column("turns")) {
           return sums.add_sums(row.tally.total, sum_of(state::running), sum_of(state::preempted),
                                sum_of("turns"));
+        }
         sums.add(query.text(row.name), row.tally.total, row.tally.count);
         sums.migrations += sum_of("migrated");
         sums.has_waits = sums.has_migrations = true;
