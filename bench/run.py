@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cpu import shares, slowdown, stacks, summary_mode, to_table
 from cuda import cuda
+from formats import exports, import_sizes, large_import
 from measuring import RECORD, TIMELOOM, against_floor, best, expect_ranges, measure, program, row
 
 # What samples cost is measured by itself.
@@ -128,6 +129,9 @@ def main() -> None:
             to_table,
             shares,
             summary_mode,
+            large_import,
+            import_sizes,
+            exports,
         ):
             if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
                 part()

@@ -28,6 +28,13 @@ timeloom_dependency(pfm perfmon/pfmlib.h pfm)
 timeloom_dependency(sqlite sqlite3.h sqlite3)
 target_link_libraries(dep::sqlite INTERFACE Threads::Threads ${CMAKE_DL_LIBS} m)
 
+timeloom_dependency(otf2 otf2/otf2.h otf2)
+target_link_libraries(dep::otf2 INTERFACE m)
+
+find_path(protozero_INCLUDE protozero/pbf_reader.hpp REQUIRED)
+add_library(dep::protozero INTERFACE IMPORTED)
+target_include_directories(dep::protozero INTERFACE ${protozero_INCLUDE})
+
 # Distributions ship no archive of fmt, so base/format.cpp compiles it from its headers.
 find_path(fmt_INCLUDE fmt/core.h REQUIRED)
 add_library(dep::fmt INTERFACE IMPORTED)

@@ -27,12 +27,16 @@ endif()
 add_library(timeloom_annotate INTERFACE)
 target_include_directories(timeloom_annotate INTERFACE ${PROJECT_SOURCE_DIR}/include)
 
-# timeloom_library(NAME SOURCES ... USES ...): one folder of src/, linked into the program.
+# timeloom_library(NAME [IN_READER] SOURCES ... USES ...): one folder of src/, linked into the program, and with
+# IN_READER also into the shared library behind reader.h.
 function(timeloom_library name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
+  cmake_parse_arguments(ARG "IN_READER" "" "SOURCES;USES" ${ARGN})
   add_library(timeloom_${name} STATIC ${ARG_SOURCES})
   target_include_directories(timeloom_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(timeloom_${name} PUBLIC ${ARG_USES})
+  if(ARG_IN_READER)
+    set_target_properties(timeloom_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+  endif()
   if(TIMELOOM_SANITIZE)
     target_compile_options(timeloom_${name} PUBLIC -fsanitize=${TIMELOOM_SANITIZE} -fno-sanitize-recover=all
                                                    -O1 -g1 -D_GLIBCXX_ASSERTIONS)

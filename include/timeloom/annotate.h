@@ -37,6 +37,9 @@ struct timeloom_api {
   void (*mark)(const char* name);
   void (*counter)(const char* name, double value);
   void (*progress)(const char* name);
+  /* A range that need not nest. It is stopped by the id that starting it gave. */
+  uint64_t (*start)(const char* name);
+  void (*stop)(uint64_t id);
 };
 
 /* The recorder's library carries this ELF note, which leads to its table. A symbol would need -ldl, or
@@ -69,8 +72,16 @@ struct timeloom_library_ {
 typedef int (*timeloom_visit_)(struct timeloom_library_*, size_t, void*);
 extern int timeloom_each_library_(timeloom_visit_, void*) __asm__("dl_iterate_phdr");
 
-static const struct timeloom_api timeloom_absent_ = {
-    0, 0, TIMELOOM_NULL_, TIMELOOM_NULL_, TIMELOOM_NULL_, TIMELOOM_NULL_, TIMELOOM_NULL_, TIMELOOM_NULL_};
+static const struct timeloom_api timeloom_absent_ = {0,
+                                                     0,
+                                                     TIMELOOM_NULL_,
+                                                     TIMELOOM_NULL_,
+                                                     TIMELOOM_NULL_,
+                                                     TIMELOOM_NULL_,
+                                                     TIMELOOM_NULL_,
+                                                     TIMELOOM_NULL_,
+                                                     TIMELOOM_NULL_,
+                                                     TIMELOOM_NULL_};
 
 /* Weak and hidden: one for each program or shared library, however many files include this. */
 extern __attribute__((weak, visibility("hidden"))) const struct timeloom_api* timeloom_api_;

@@ -1,4 +1,4 @@
-timeloom_library(base
-  SOURCES console.cpp demangle.cpp file.cpp format.cpp string_table.cpp text.cpp
+timeloom_library(base IN_READER
+  SOURCES console.cpp decimal.cpp demangle.cpp file.cpp format.cpp json.cpp keyed_sorter.cpp string_table.cpp text.cpp
   USES dep::fmt dep::iberty dep::xxhash Threads::Threads)
 target_compile_definitions(timeloom_base INTERFACE TIMELOOM_VERSION="${PROJECT_VERSION}")

@@ -8,6 +8,7 @@
 
 #include "base/bytes.h"
 #include "base/format.h"
+#include "base/utf8.h"
 
 namespace timeloom {
 namespace {
@@ -232,6 +233,16 @@ std::string printable(std::string_view raw) {
       for (const char byte : raw.substr(0, c.size)) out += text("\\x{:02x}", static_cast<uint8_t>(byte));
     }
     raw.remove_prefix(c.size);
+  }
+  return out;
+}
+
+std::string valid_utf8(std::string_view raw) {
+  if (std::ranges::all_of(raw, [](char c) { return static_cast<int8_t>(c) > 0; })) return std::string(raw);
+  std::string out;
+  for (Character c; !raw.empty(); raw.remove_prefix(c.size)) {
+    c = first_character(raw);
+    append_utf8(out, c.code != 0 ? c.code : 0xfffd);
   }
   return out;
 }

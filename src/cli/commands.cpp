@@ -24,7 +24,9 @@ struct Command {
 
 constexpr auto commands = std::to_array<Command>({
     {"profile", "Run a program and record it", run_profile, true},
-    {"stats", "Print tables of a recording, or of an export of Nsight Systems", run_stats},
+    {"stats", "Print tables of a recording, or of another profiler's trace", run_stats},
+    {"query", "Run SQL on one", run_query},
+    {"export", "Write one in another tool's format, or cut, filter and merge", run_export},
     {"status", "Say what can be recorded on this machine", run_status},
 });
 
@@ -38,6 +40,7 @@ Examples:
   timeloom profile -o run --stats=true python3 app.py
   timeloom stats run.tloom
   timeloom stats -r cuda_gpu_kern_sum -f csv export.sqlite
+  timeloom export -t perfetto run.tloom
 
 `timeloom COMMAND --help` gives a command's flags, and `timeloom --version` the version.
 )";

@@ -7,7 +7,7 @@ namespace {
 
 // "x:stop-on-exit" has a letter.
 constexpr std::string_view with_value =
-    "samples-per-backtrace export osrt-backtrace-depth osrt-backtrace-stack-size cuda-trace-scope "
+    "samples-per-backtrace osrt-backtrace-depth osrt-backtrace-stack-size cuda-trace-scope "
     "gpu-metrics-set gpu-video-device gpu-video-devices python-sampling-frequency python-functions-trace "
     "dask mpi-impl cpu-core-events cpu-core-metrics cpu-socket-events cpu-socket-metrics cpu-cluster-events "
     "os-events event-sample event-sampling-frequency event-sampling-interval ftrace isr etw-provider "

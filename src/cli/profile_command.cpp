@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/cpu_flags.h"
+#include "cli/export_command.h"
 #include "cli/gpu_flags.h"
 #include "cli/nsys_flags.h"
 #include "record/gpu/gpu_status.h"
@@ -41,6 +42,7 @@ Timeloom failed or was called wrongly; 126 or 127 if the program could not start
 Examples:
   timeloom profile -o run --trace=cuda,nvtx --stats=true python3 train.py
   timeloom profile -f -o run --trace=nvtx,osrt --stats=true python3 app.py
+  timeloom profile -o run --export=sqlite,flamegraph make -j8
   timeloom profile --delay 30 --duration 10 --kill none ./server
   timeloom profile -c nvtx -p step --capture-range-end repeat:3 ./train
   mpirun -n 8 timeloom profile -o run ./app      (writes run/rank-0.tloom and so on)
@@ -124,6 +126,10 @@ class ProfileCall {
     const record::Outcome outcome = record::profile(options_);
     try {
       if (wants_stats_) run_stats({"--", outcome.path});
+      if (!exports_.empty()) {
+        run_export(
+            {"--type", join(exports_, ","), options_.overwrite ? "-f=true" : "-f=false", "--", outcome.path});
+      }
     } catch (const Error& error) {
       // The program's own failure matters more.
       if (outcome.exit_code == 0) throw;
@@ -152,6 +158,9 @@ class ProfileCall {
     flags_.push_back(
         boolean_flag("force-overwrite", 'f', "Replace the file if it exists.", options_.overwrite));
     flags_.push_back(boolean_flag("stats", 0, "Print the summary tables at the end.", wants_stats_));
+    add("export", 0, "TYPE,...",
+        "Also write these at the end, as `timeloom export -t` does: sqlite, perfetto, json and so on.",
+        [this](const std::string& value) { set_exports(value); });
     add("wait", 0, "WHAT",
         "Record until all the processes have ended (all, the default), or only the first (primary).",
         [this](const std::string& value) {
@@ -242,6 +251,20 @@ class ProfileCall {
     }
   }
 
+  void set_exports(const std::string& value) {
+    exports_.clear();
+    for (const std::string& type : comma_list(lower_case(value))) {
+      const bool is_of_nsys_only = type == "hdf" || type == "text" || type.starts_with("arrow") ||
+                                   type == "parquetdir" || type == "jsonlines";
+      if (is_of_nsys_only) {
+        console::warning(text("--export={} is not a type of Timeloom, and is ignored.", type));
+      }
+      if (is_of_nsys_only || type == "none" || type == "tloom") continue;
+      check_export_type(type);
+      exports_.push_back(type);
+    }
+  }
+
   void set_domains(const std::string& value, bool excluded) {
     if (!options_.domains.empty() && options_.domains_are_excluded != excluded) {
       throw wrong_call("--nvtx-domain-include and --nvtx-domain-exclude do not go together. Give one.");
@@ -319,6 +342,7 @@ class ProfileCall {
   Words command_files_;
   Words ignored_;
   Words foreign_;
+  Words exports_;
   bool wants_stats_ = false;
   bool wants_help_ = false;
   bool unused_ = false;

@@ -5,15 +5,15 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "import/input.h"
-#include "report/stats.h"
+#include "cli/reading.h"
 
 namespace timeloom::cli {
 namespace {
 
 constexpr std::string_view help_start =
-    R"(Prints tables. FILE is a .tloom, a folder of ranks, or a SQLite export of Nsight Systems, and may be
-gzipped. A .tloom may also be cut, damaged or still growing. Several files are read as one run.
+    R"(Prints tables. FILE is a .tloom, a folder of ranks, or a trace of Nsight Systems (SQLite), PyTorch, Chrome,
+Perfetto, ROCm or pprof, and may be compressed. It may also be cut, damaged or still growing. Several files are
+read as one run.
 
 Usage: timeloom stats [flags] FILE...
 
@@ -27,6 +27,7 @@ Examples:
   timeloom stats run.tloom
   timeloom stats -r nvtx_sum,osrt_sum --percentiles 95,99 --timeunit ms run.tloom
   timeloom stats -r cuda_gpu_kern_sum:base -f csv --filter-nvtx step/10 export.sqlite
+  timeloom stats -r gpu_time_sum,nccl_sum pytorch_trace.json.gz
   timeloom stats -r diagnostics run/
 )";
 
@@ -51,60 +52,44 @@ int run_stats(const Words& words) {
   bool is_quiet = false;
   bool unused = false;
   std::optional<std::string> report_help;
-  const auto each_item = [](const char* flag, const std::function<void(const std::string&)>& add) {
-    return [flag, add](const std::string& value) {
-      if (comma_list(value).empty()) throw wrong_call(text("--{} needs a value. `--help` says which.", flag));
-      for (const std::string& item : comma_list(value)) add(item);
-    };
-  };
-  const std::vector<Flag> flags = {
-      value_flag(
-          "report", 'r', "NAME[:ARG],...", "Which tables. The default is the summaries that have data.",
-          each_item(
-              "report",
-              [&](const std::string& item) { options.requests.push_back(report::parse_request(item)); })),
-      value_flag("format", 'f', "FORMAT,...",
-                 "column (the default on the console), table, csv (the default elsewhere), tsv, json, hdoc, "
-                 "htable or markdown. After a colon: nohdr, "
-                 "nofmt (no digit groups), nolimit (whole names) or raw (no ' before text that looks like a "
-                 "formula).",
-                 each_item("format",
-                           [&](const std::string& item) {
-                             options.formats.push_back(
-                                 item == "." ? std::nullopt : std::optional(report::parse_format(item)));
-                           })),
-      value_flag("output", 'o', "WHERE,...",
-                 "- for the console (the default), BASE for the file BASE_REPORT.EXT, . for the input's own "
-                 "base, or @COMMAND for a command's input.",
-                 each_item("output", [&](const std::string& item) { options.outputs.push_back(item); })),
-      boolean_flag("force-overwrite", 0, "Replace output files that exist.", options.overwrite),
-      value_flag("timeunit", 0, "UNIT", "ns (the default), us, ms or s.",
-                 [&](const std::string& value) { options.unit = report::parse_time_unit(value); }),
-      value_flag("filter-time", 0, "START/END",
-                 "Only events that overlap this time, as in 1.5s/2s. A bare number is nanoseconds.",
-                 [&](const std::string& value) { options.time = report::parse_time_filter(value); }),
-      value_flag("filter-nvtx", 0, "RANGE[@DOMAIN][/N]",
-                 "Only events during instance N of this range, counted from 0, and the GPU work launched in "
-                 "that time. The domain * is any.",
-                 [&](const std::string& value) { options.range = report::parse_range_filter(value); }),
-      value_flag("percentiles", 0, "P,...", "Add columns for these percentiles.",
-                 [&](const std::string& value) { options.settings.percentiles = parse_percentiles(value); }),
-      boolean_flag("fold-names", 0, "Group names that differ only in their numbers.",
-                   options.settings.fold_names),
-      boolean_flag("quiet", 'q', "No notices or progress. Warnings still show.", is_quiet),
-      boolean_flag("force-export", 0, "Accepted. No export is needed.", unused),
-      value_flag("sqlite", 0, "", "",
-                 [](const std::string&) {
-                   console::warning("--sqlite is ignored: the tables need no export, and none is written.");
-                 }),
-      value_flag("report-dir", 0, "", "",
-                 [](const std::string&) {
-                   console::warning("--report-dir is ignored: Timeloom runs no report scripts.");
-                 }),
-      {"help-reports", 0, Flag::Takes::optional, "[NAME]", "List the reports, or describe one.",
-       [&](const std::string& value) { report_help = value; }},
-      help_flag(wants_help),
-  };
+  std::vector<Flag> flags = {value_flag(
+      "report", 'r', "NAME[:ARG],...", "Which tables. The default is the summaries that have data.",
+      each_item("report",
+                [&](const std::string& item) { options.requests.push_back(report::parse_request(item)); }))};
+  std::ranges::move(table_flags(options), std::back_inserter(flags));
+  flags.insert(
+      flags.end(),
+      {
+          value_flag("timeunit", 0, "UNIT", "ns (the default), us, ms or s.",
+                     [&](const std::string& value) { options.unit = report::parse_time_unit(value); }),
+          value_flag("filter-time", 0, "START/END",
+                     "Only events that overlap this time, as in 1.5s/2s. A bare number is nanoseconds.",
+                     [&](const std::string& value) { options.time = report::parse_time_filter(value); }),
+          value_flag(
+              "filter-nvtx", 0, "RANGE[@DOMAIN][/N]",
+              "Only events during instance N of this range, counted from 0, and the GPU work launched in "
+              "that time. The domain * is any.",
+              [&](const std::string& value) { options.range = report::parse_range_filter(value); }),
+          value_flag(
+              "percentiles", 0, "P,...", "Add columns for these percentiles.",
+              [&](const std::string& value) { options.settings.percentiles = parse_percentiles(value); }),
+          boolean_flag("fold-names", 0, "Group names that differ only in their numbers.",
+                       options.settings.fold_names),
+          boolean_flag("quiet", 'q', "No notices or progress. Warnings still show.", is_quiet),
+          boolean_flag("force-export", 0, "Accepted. No export is needed.", unused),
+          value_flag("sqlite", 0, "", "",
+                     [](const std::string&) {
+                       console::warning(
+                           "--sqlite is ignored: the tables need no export, and none is written.");
+                     }),
+          value_flag("report-dir", 0, "", "",
+                     [](const std::string&) {
+                       console::warning("--report-dir is ignored: Timeloom runs no report scripts.");
+                     }),
+          {"help-reports", 0, Flag::Takes::optional, "[NAME]", "List the reports, or describe one.",
+           [&](const std::string& value) { report_help = value; }},
+          help_flag(wants_help),
+      });
   const Words files = parse(words, flags, false);
   if (wants_help || report_help) {
     print(report_help ? report::describe_reports(*report_help)
@@ -115,10 +100,7 @@ int run_stats(const Words& words) {
   console::set_quiet(is_quiet);
   std::ranges::replace(options.outputs, std::string("."), import::base_of(files[0]));
 
-  // A folder of ranks takes a descriptor for each.
-  allow_many_files();
-  import::OpenedRun opened = import::open_run(files);
-  for (const std::string& warning : opened.warnings) console::warning(warning + " The other files are read.");
+  import::OpenedRun opened = open_files(files);
   report::print_stats(opened.run, options);
   console::end_progress();
   return 0;

@@ -1,4 +1,10 @@
-timeloom_library(import
-  SOURCES database.cpp gzip.cpp importers.cpp input.cpp
+timeloom_library(import IN_READER
+  SOURCES builder.cpp csv.cpp database.cpp gpu_names.cpp importers.cpp input.cpp json_stream.cpp own_export.cpp
+          source.cpp tracks.cpp window.cpp work_checks.cpp
+          amd/csv_files.cpp amd/domains.cpp amd/json_file.cpp amd/records.cpp amd/rocpd.cpp amd/rpd.cpp
+          chrome/events.cpp chrome/importer.cpp
           nsys/cuda.cpp nsys/export.cpp nsys/importer.cpp nsys/nvtx.cpp nsys/os.cpp nsys/queues.cpp
-  USES timeloom_trace dep::sqlite dep::zlib)
+          perfetto/events.cpp perfetto/importer.cpp perfetto/sequence.cpp
+          slices/collectives.cpp slices/interpreter.cpp slices/layouts.cpp slices/pairing.cpp
+          stacks/folded.cpp stacks/pprof.cpp stacks/stack_rows.cpp
+  USES timeloom_trace dep::protozero dep::sqlite dep::zlib)

@@ -55,6 +55,10 @@ bool Rows::is_null(Cell cell) const {
   return !cell || sqlite3_column_type(statement_.get(), cell.index) == SQLITE_NULL;
 }
 
+bool Rows::is_bytes(Cell cell) const {
+  return cell && sqlite3_column_type(statement_.get(), cell.index) == SQLITE_BLOB;
+}
+
 std::optional<int64_t> Rows::exact(Cell cell) const {
   const int type = cell ? sqlite3_column_type(statement_.get(), cell.index) : SQLITE_NULL;
   if (type == SQLITE_INTEGER) return sqlite3_column_int64(statement_.get(), cell.index);
@@ -87,7 +91,7 @@ uint64_t Rows::hash() const {
   return hash;
 }
 
-Database::Database(const Input& input) : handle_(nullptr, sqlite3_close) {
+Database::Database(const Input& input) : name_(input.name), handle_(nullptr, sqlite3_close) {
   sqlite3* handle = nullptr;
   const int status = sqlite3_open_v2(uri_of(input.path).c_str(), &handle,
                                      SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
@@ -96,6 +100,9 @@ Database::Database(const Input& input) : handle_(nullptr, sqlite3_close) {
   if (status == SQLITE_OK) {
     sqlite3_db_config(handle, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
     sqlite3_exec(handle, "PRAGMA trusted_schema=OFF; PRAGMA cell_size_check=ON", nullptr, nullptr, nullptr);
+    sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
+    sqlite3_drop_modules(handle, nullptr);
+    sqlite3_limit(handle, SQLITE_LIMIT_LENGTH, 256 << 20);
     // Views and virtual tables have no root page.
     Rows rows = query("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0");
     while (rows.next()) tables_[lower_case(rows.text({0}))] = rows.text({0});
@@ -129,6 +136,25 @@ Rows Database::select(std::string_view table, std::string_view tail) const {
 int64_t Database::number(const std::string& sql) const {
   Rows rows = query(sql);
   return rows.next() ? rows.integer({0}) : 0;
+}
+
+void Database::check(const Rows& rows, std::string_view table, Builder& builder) const {
+  if (rows.failure().empty()) return;
+  builder.report({"table_damaged",
+                  text("The table {} of {} cannot be read to its end: {}. Copy or export the file again.",
+                       table, name_, rows.failure()),
+                  trace::all_sources});
+}
+
+void Database::skip_other_tables(Builder& builder, const std::set<std::string>& read) const {
+  auto others = tables_;
+  for (const std::string& table : read) others.erase(lower_case(table));
+  for (const auto& [lower, table] : others) {
+    const Rows columns = select(table, "LIMIT 0");
+    if (!columns.cell("start") && !columns.cell("timestamp") && !columns.cell("start_id")) continue;
+    builder.report({"table_skipped", text("Rows of {}, a table that is not imported: {{count}}.", table), "",
+                    false, static_cast<uint64_t>(number("SELECT count(*) FROM " + quoted_name(table)))});
+  }
 }
 
 }  // namespace timeloom::import

@@ -5,10 +5,12 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "import/importers.h"
+#include "import/builder.h"
+#include "import/source.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -37,6 +39,7 @@ class Rows {
   const std::string& failure() const { return failure_; }
 
   bool is_null(Cell cell) const;
+  bool is_bytes(Cell cell) const;
   // Also for a whole number that is stored as a real or as text.
   std::optional<int64_t> exact(Cell cell) const;
   int64_t integer(Cell cell) const { return exact(cell).value_or(0); }
@@ -67,7 +70,13 @@ class Database {
   // 0 if the query fails.
   int64_t number(const std::string& sql) const;
 
+  // Reports it if the rows ended early.
+  void check(const Rows& rows, std::string_view table, Builder& builder) const;
+  // Counts the rows of every other table that has times. `read` may be in any letter case.
+  void skip_other_tables(Builder& builder, const std::set<std::string>& read) const;
+
  private:
+  std::string name_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
   std::map<std::string, std::string> tables_;  // by lower-case name
 };

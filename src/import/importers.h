@@ -4,23 +4,27 @@
 #include <span>
 #include <string>
 
-#include "trace/writer.h"
+#include "import/builder.h"
+#include "import/source.h"
 
 namespace timeloom::import {
 
-struct Input {
-  std::string name;  // for messages
-  std::string path;  // where the bytes are: a temporary file if the input was compressed
-};
+// How much of a file's start recognises() gets.
+inline constexpr size_t recognised_size = size_t{128} << 10;
 
 struct Importer {
+  const char* name;
+  // For messages.
   const char* format;
-  // From the file's first kilobytes.
+  Source::As reads;
   bool (*recognises)(std::string_view start);
-  // Throws Error if nothing can be read. What it skips, it reports as diagnostics in the trace.
-  void (*convert)(const Input& input, const trace::Writer::Sink& sink);
+  // Throws Error if nothing can be read. What it skips, it reports to the builder.
+  void (*convert)(std::span<const Input> inputs, Builder& builder);
+  // If one recording is several files: what their names have in common. Otherwise convert() gets one input.
+  std::string (*family_of)(const std::string& name) = nullptr;
 };
 
+// Those that keep more of a run come first, for a folder that has one run in several formats.
 std::span<const Importer> importers();
 
 }  // namespace timeloom::import

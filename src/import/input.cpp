@@ -1,6 +1,5 @@
 #include "import/input.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,7 +9,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
-#include "import/gzip.h"
+#include "import/database.h"
 #include "import/importers.h"
 
 namespace timeloom::import {
@@ -19,27 +18,14 @@ namespace {
 constexpr std::string_view own_suffix = ".tloom";
 constexpr std::string_view closed_suffix = ".nsys-rep";
 
-// For content that must be read more than once, and by path. SQLite cannot open a file that has no name.
-class TemporaryCopy {
- public:
-  TemporaryCopy() : fd_(named_scratch_file(path_)) {}
-  TemporaryCopy(const TemporaryCopy&) = delete;
-  TemporaryCopy& operator=(const TemporaryCopy&) = delete;
-  ~TemporaryCopy() { unlink(path_.c_str()); }
+// How far below a folder its traces may be: rocprofv3 writes FOLDER/pass_1/HOST/.
+constexpr int deepest_folder = 3;
 
-  const std::string& path() const { return path_; }
-  Fd& fd() { return fd_; }
-
- private:
-  std::string path_;
-  Fd fd_;
+struct Found {
+  Input input;
+  const Importer* importer = nullptr;  // null for a .tloom
+  std::shared_ptr<TemporaryCopy> copy;
 };
-
-std::string start_of(const Fd& fd) {
-  std::string start(4096, '\0');
-  start.resize(read_at(fd, 0, start.data(), start.size()));
-  return start;
-}
 
 Error unknown_format(const std::string& name, std::string_view start) {
   if (start.empty()) {
@@ -59,65 +45,147 @@ Error unknown_format(const std::string& name, std::string_view start) {
   std::vector<std::string> formats = {".tloom recordings"};
   for (const Importer& importer : importers()) formats.emplace_back(importer.format);
   return Error(
-      text("{} is not a trace that Timeloom knows, or is damaged at its start. It reads {}, also gzipped. "
-           "`timeloom profile` makes a recording.",
-           name, join(formats, " and ")));
+      text("{} is not a trace that Timeloom knows, or is damaged at its start. It reads these, plain, gzip "
+           "or zstd: {}. `timeloom profile` makes a recording.",
+           name, join(formats, "; ")));
 }
 
-void add_content(trace::Run& run, const Input& input, Fd fd, bool may_be_compressed) {
-  const std::string start = start_of(fd);
-  if (may_be_compressed && is_gzip(start)) {
-    TemporaryCopy copy;
-    if (!gunzip(fd, copy.fd())) {
-      console::warning(
-          text("the gzip data of {} is cut or damaged. If this is a copy, copy it again.", input.name));
-    }
-    return add_content(run, {input.name, copy.path()}, std::move(copy.fd()), false);
+// `read` fills a buffer and returns how much, or 0 or less at the end.
+template <class Read>
+void replace_with_copy(Found& found, const Read& read) {
+  auto copy = std::make_shared<TemporaryCopy>();
+  std::string buffer(size_t{1} << 18, '\0');
+  for (ssize_t size = 0; (size = static_cast<ssize_t>(read(buffer))) > 0;) {
+    write_scratch(copy->fd(), {buffer.data(), static_cast<size_t>(size)});
   }
-  for (const Importer& importer : importers()) {
-    if (!importer.recognises(start)) continue;
-    Fd converted = scratch_file();
-    importer.convert(input, [&converted](const std::string& bytes) { write_scratch(converted, bytes); });
-    return run.add_file(input.name, std::move(converted));
-  }
-  if (!trace::is_tloom(fd)) throw unknown_format(input.name, start);
-  run.add_file(input.name, std::move(fd));
+  found.input.path = copy->path();
+  found.copy = std::move(copy);
 }
 
-void add_file(trace::Run& run, const std::string& path) {
-  Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+void unpack(Found& found) {
+  Source source(found.input, Source::As::bytes);
+  replace_with_copy(found,
+                    [&source](std::string& buffer) { return source.read(buffer.data(), buffer.size()); });
+  if (!source.is_damaged()) return;
+  console::warning(text("the compressed data of {} is cut or damaged. If this is a copy, copy it again.",
+                        found.input.name));
+}
+
+// Throws Error if it is no trace.
+Found identify(const std::string& path) {
+  Found found = {{path, path}};
+  Fd fd = open_input(path);
   struct stat status{};
-  if (!fd || fstat(fd.get(), &status) != 0) {
-    const char* advice = errno == ENOENT   ? "Check the path."
-                         : errno == EMFILE ? "Raise `ulimit -n`."
-                                           : "Check its permissions.";
-    throw Error(text("cannot open {}: {}. {}", path, errno_text(errno), advice));
+  if (fstat(fd.get(), &status) != 0 || (!S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode))) {
+    throw Error(text("{} is not a file. Name a recording or an export.", path));
   }
-  if (S_ISREG(status.st_mode)) return add_content(run, {path, path}, std::move(fd), true);
-  if (!S_ISFIFO(status.st_mode)) throw Error(text("{} is not a file. Name a recording or an export.", path));
-  TemporaryCopy copy;
-  std::string buffer(size_t{1} << 16, '\0');
-  for (ssize_t size = 0; (size = read(fd.get(), buffer.data(), buffer.size())) > 0;) {
-    write_scratch(copy.fd(), {buffer.data(), static_cast<size_t>(size)});
+  if (S_ISFIFO(status.st_mode)) {
+    replace_with_copy(found,
+                      [&fd](std::string& buffer) { return read(fd.get(), buffer.data(), buffer.size()); });
+    fd = open_input(found.input.path);
   }
-  add_content(run, {path, copy.path()}, std::move(copy.fd()), true);
+  std::string magic(trace::file_magic.size(), '\0');
+  magic.resize(read_at(fd, 0, magic.data(), magic.size()));
+  if (magic == trace::file_magic) return found;
+
+  const std::string start = Source(found.input, Source::As::bytes).read(recognised_size);
+  const std::string as_text = Source(found.input, Source::As::text).read(recognised_size);
+  const bool is_own = start.starts_with(trace::file_magic);
+  if (is_compressed(magic) && (is_own || is_database(start))) unpack(found);
+  if (is_own) return found;
+  for (const Importer& importer : importers()) {
+    found.importer = &importer;
+    if (importer.recognises(importer.reads == Source::As::text ? as_text : start)) return found;
+  }
+  found.importer = nullptr;
+  if (!trace::is_tloom(fd)) throw unknown_format(path, start);
+  return found;
 }
 
-void add_folder(OpenedRun& opened, const std::string& folder) {
-  const size_t before = opened.run.files().size();
+// The files that make one recording are converted together.
+std::vector<std::vector<Found>> in_families(std::vector<Found> files) {
+  std::vector<std::vector<Found>> families;
+  std::map<std::string, size_t> places;
+  for (Found& file : files) {
+    size_t place = families.size();
+    if (file.importer != nullptr && file.importer->family_of != nullptr) {
+      place = places.try_emplace(file.importer->family_of(file.input.name), place).first->second;
+    }
+    families.resize(std::max(families.size(), place + 1));
+    families[place].push_back(std::move(file));
+  }
+  return families;
+}
+
+void add_family(trace::Run& run, const std::vector<Found>& family) {
+  const Found& first = family[0];
+  if (first.importer == nullptr) return run.add_file(first.input.name, open_input(first.input.path));
+  std::vector<Input> inputs(family.size());
+  std::ranges::transform(family, inputs.begin(), &Found::input);
+  const std::string name = family.size() == 1 ? first.input.name : folder_of(first.input.name);
+  Fd converted = scratch_file();
+  Builder builder(name, [&converted](const std::string& bytes) { write_scratch(converted, bytes); });
+  first.importer->convert(inputs, builder);
+  const trace::Imported imported = builder.finish();
+  run.add_file(name, std::move(converted), &imported);
+}
+
+// Recordings are known by their suffix, and hide all else. Folders are entered only if there is no trace.
+void find_in_folder(const std::string& folder, int depth, std::vector<Found>& files, OpenedRun& opened) {
+  std::vector<std::string> paths;
   for (const std::string& name : list_folder(folder)) {
-    if (!name.ends_with(own_suffix)) continue;
+    if (!name.starts_with('.')) {
+      paths.push_back(folder.ends_with('/') ? folder + name : text("{}/{}", folder, name));
+    }
+  }
+  const auto is_own = [](const std::string& path) { return path.ends_with(own_suffix); };
+  const bool has_own = std::ranges::any_of(paths, is_own);
+  const size_t before = files.size();
+  for (const std::string& path : paths) {
+    if (has_own ? !is_own(path) : path.ends_with(".part") || !open_regular_file(path)) continue;
     try {
-      add_file(opened.run, folder.ends_with('/') ? folder + name : text("{}/{}", folder, name));
+      files.push_back(identify(path));
+    } catch (const Error& error) {
+      if (has_own) opened.warnings.emplace_back(error.what());
+    }
+  }
+  if (has_own || files.size() > before || depth == deepest_folder) return;
+  for (const std::string& path : paths) {
+    if (is_folder(path)) find_in_folder(path, depth + 1, files, opened);
+  }
+}
+
+// A profiler may write one run in several formats, so only the first that can be read is.
+void add_folder(OpenedRun& opened, const std::string& folder) {
+  std::vector<Found> files;
+  find_in_folder(folder, 0, files, opened);
+  std::ranges::stable_sort(files, std::less(), &Found::importer);
+  std::optional<const Importer*> chosen;
+  std::vector<std::string> left_out;
+  for (const std::vector<Found>& family : in_families(std::move(files))) {
+    if (chosen && *chosen != family[0].importer) {
+      left_out.push_back(family[0].input.name);
+      continue;
+    }
+    try {
+      add_family(opened.run, family);
+      chosen = family[0].importer;
     } catch (const Error& error) {
       opened.warnings.emplace_back(error.what());
     }
   }
-  if (opened.run.files().size() > before) return;
+  if (!left_out.empty()) {
+    console::notice(
+        text("{} has traces in several formats. Only its {} is read, and not {}{}. Name files to choose.",
+             folder, chosen.value_or(nullptr) != nullptr ? (*chosen)->format : own_suffix, left_out[0],
+             left_out.size() > 1 ? " or others like it" : ""));
+  }
+  if (chosen) return;
   if (!opened.warnings.empty()) throw Error(opened.warnings.front());
-  throw Error(text(
-      "the folder {} has no .tloom file. Name a file, or the folder that `profile -o` made for the ranks.",
-      folder));
+  throw Error(
+      text("the folder {} has no .tloom file and no other trace. Name a file, or the folder that a profiler "
+           "made for the ranks.",
+           folder));
 }
 
 // The ranks of one job run at the same time, and each is there once.
@@ -160,8 +228,9 @@ std::string existing_path(const std::string& path) {
 std::string base_of(std::string path) {
   while (path.size() > 1 && (path.ends_with('/') || path.ends_with("/."))) path.pop_back();
   if (path == ".") return "./";
-  for (const std::string_view suffix :
-       std::initializer_list<std::string_view>{".gz", own_suffix, closed_suffix, ".sqlite", ".db"}) {
+  for (const std::string_view suffix : std::initializer_list<std::string_view>{
+           ".gz", ".zst", own_suffix, closed_suffix, ".sqlite", ".db", ".json", ".csv", ".rpd", ".pftrace",
+           ".proto", ".pb", ".pprof", ".folded"}) {
     if (path.ends_with(suffix)) path.resize(path.size() - suffix.size());
   }
   return path;
@@ -169,10 +238,12 @@ std::string base_of(std::string path) {
 
 OpenedRun open_run(const std::vector<std::string>& paths) {
   OpenedRun opened;
+  std::vector<Found> files;
   for (const std::string& given : paths) {
     const std::string path = existing_path(given);
-    is_folder(path) ? add_folder(opened, path) : add_file(opened.run, path);
+    is_folder(path) ? add_folder(opened, path) : files.push_back(identify(path));
   }
+  for (const std::vector<Found>& family : in_families(std::move(files))) add_family(opened.run, family);
   warn_of_mixed_runs(opened.run);
   return opened;
 }

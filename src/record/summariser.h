@@ -63,7 +63,7 @@ class Summariser {
   };
   using NestKey = std::pair<trace::TrackId, trace::TypeId>;
 
-  const Kind& kind_of(trace::TypeId type);
+  const Kind& kind_of(trace::TypeId id);
   uint32_t own_name(trace::StringId name);
   Node& child_of(Nest& nest, Node& parent, uint32_t name);
   void move_children(Nest& nest, Node& from, Node& to);
@@ -81,7 +81,7 @@ class Summariser {
   std::map<std::tuple<trace::TrackId, trace::TypeId, trace::StackId, trace::StringId>, trace::SummaryRow>
       rows_;
   std::map<NestKey, Nest> nests_;
-  std::pair<NestKey, Nest*> last_nest_{};
+  std::pair<NestKey, Nest*> last_nest_;
   size_t node_count_ = 0;
   // Nodes may outlive the writer's segment, and with it its ids.
   StringTable names_;

@@ -57,7 +57,8 @@ void Thread::add_times(const ThreadTimes& times) {
     times_ = {std::min(recording_.writer.track(track_).attributes.integer("start").value_or(latest), latest)};
   }
   if (times.time <= times_->time || times.running_ns < times_->running_ns) return;
-  const ThreadTimes before = *std::exchange(times_, times);
+  const ThreadTimes before = *times_;
+  times_ = times;
   times_->cpu = times.cpu ? times.cpu : before.cpu;
   const std::array<uint64_t, 4> values = {times_->cpu.value_or(trace::unknown_cpu),
                                           times.running_ns - before.running_ns,

@@ -1,4 +1,4 @@
-timeloom_library(report
+timeloom_library(report IN_READER
   SOURCES collective_groups.cpp destination.cpp distributions.cpp formats.cpp gpu_work.cpp lock_waits.cpp
           measures.cpp query.cpp
           range_sweep.cpp registry.cpp selection.cpp stack_totals.cpp stats.cpp summary.cpp table.cpp

@@ -79,6 +79,11 @@ class CollectiveGroups::Walk {
   std::map<trace::TrackId, Thread> threads_;
 };
 
+bool describes_its_collective(const trace::Type& type) {
+  const std::optional<size_t> name = type.column("operation");
+  return type.has(role::kernel) && name && type.columns[*name].kind == trace::ColumnKind::string;
+}
+
 CollectiveGroups::CollectiveGroups(Query& query, const std::string& source) : query_(query) {
   add_calls(source);
   if (items_.size() == 0) return;
@@ -126,6 +131,14 @@ void CollectiveGroups::each(const std::function<void(const CollectiveGroup&)>& v
   Walk walk(*this, visit);
   items_.for_each([&walk](const Item& item) { walk.add(item); });
   walk.finish();
+  query_.scan_finished(describes_its_collective, [&](trace::Batch& batch, Query::Rows rows) {
+    const trace::Field name = batch.field("operation"), communicator = batch.field("communicator"),
+                       bytes = batch.field("bytes"), ranks = batch.field("ranks");
+    for (const uint32_t row : rows) {
+      visit({{{name.string(row), communicator[row], bytes[row], ranks[row]}},
+             {{0, batch.events()[row].duration()}}});
+    }
+  });
 }
 
 void CollectiveGroups::notice_rest() {

@@ -24,6 +24,9 @@ struct CollectiveGroup {
   std::map<int64_t, trace::Nanos> kernel_time;
 };
 
+// Whether it is a kernel that needs no call, as in PyTorch's traces.
+bool describes_its_collective(const trace::Type& type);
+
 class CollectiveGroups {
  public:
   // Of the calls of this source.

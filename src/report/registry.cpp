@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "report/collective_groups.h"
 #include "report/lock_waits.h"
 #include "report/stack_totals.h"
 #include "report/tables/tables.h"
@@ -15,6 +16,7 @@ namespace {
 
 using trace::Type;
 using trace::with_role;
+using enum Shown;
 namespace role = trace::role;
 
 constexpr const char* need_gpu =
@@ -28,6 +30,9 @@ Subject on_gpu(trace::TypeFilter reads, const char* noun) {
 
 Subject cuda(Subject subject) {
   subject.reads = [any = subject.reads](const Type& type) { return type.source == "cuda" && any(type); };
+  subject.advice =
+      "They take --trace=cuda, and a program that uses a GPU. `timeloom status` says whether that can be "
+      "traced. For AMD's GPUs, use the reports without cuda_ in their name, such as gpu_kern_sum.";
   return subject;
 }
 
@@ -68,7 +73,10 @@ std::vector<Report> make_reports() {
                             "OS runtime calls",
                             "They take --trace=osrt, and calls that last as long as --osrt-threshold.",
                             {"osrt"}};
-  const Subject collectives = {with_role(role::call, "nccl"),
+  const auto is_of_nccl = [](const Type& type) {
+    return (type.has(role::call) && type.source == "nccl") || describes_its_collective(type);
+  };
+  const Subject collectives = {is_of_nccl,
                                "calls of NCCL with their kernels",
                                "They take --trace=cuda, and an NCCL whose NVTX ranges are not switched off.",
                                {"cuda", "nccl"}};
@@ -113,7 +121,7 @@ std::vector<Report> make_reports() {
   const std::vector<std::string> names = {"base", "mangled", "nvtx-name", "process"};
 
   return {
-      {"nvtx_sum", "nvtxsum", "NVTX Range Summary", range_summary, ranges(nullptr, "ranges"), {}, true},
+      {"nvtx_sum", "nvtxsum", "NVTX Range Summary", range_summary, ranges(nullptr, "ranges"), {}, always},
       {"nvtx_pushpop_sum", "nvtxppsum", "NVTX Push/Pop Range Summary", range_summary_of_one_style, push_pop},
       {"nvtx_startend_sum", "nvtxsesum", "NVTX Start/End Range Summary", range_summary_of_one_style,
        ranges(trace::range_style::start_end, "start/end ranges")},
@@ -136,13 +144,13 @@ std::vector<Report> make_reports() {
        projection_trace,
        with_ranges(work),
        {"process"}},
-      {"osrt_sum", "osrtsum", "OS Runtime Summary", call_summary, os_calls, {}, true},
-      {"cuda_api_sum", "cudaapisum", "CUDA API Summary", call_summary, cuda(calls), {}, true},
+      {"osrt_sum", "osrtsum", "OS Runtime Summary", call_summary, os_calls, {}, always},
+      {"cuda_api_sum", "cudaapisum", "CUDA API Summary", call_summary, cuda(calls), {}, always},
       {"cuda_api_trace", "cudaapitrace", "CUDA API Trace", call_trace, cuda(calls)},
       {"cuda_api_gpu_sum", "apigpusum", "CUDA Summary (API/Kernels/MemOps)", operation_summary,
        cuda(calls_and_work), names},
       {"cuda_gpu_kern_sum", "gpukernsum", "CUDA GPU Kernel Summary", kernel_summary, cuda(kernels), names,
-       true},
+       always},
       {"cuda_gpu_kern_gb_sum", nullptr, "CUDA GPU Kernel/Grid/Block Summary", kernel_grid_summary,
        cuda(kernels), names},
       {"cuda_gpu_mem_time_sum",
@@ -151,14 +159,14 @@ std::vector<Report> make_reports() {
        memory_time_summary,
        cuda(memory),
        {},
-       true},
+       always},
       {"cuda_gpu_mem_size_sum",
        "gpumemsizesum",
        "CUDA GPU MemOps Summary (by Size)",
        memory_size_summary,
        cuda(memory),
        {},
-       true},
+       always},
       {"cuda_gpu_sum", "gpusum", "CUDA GPU Summary (Kernels/MemOps)", operation_summary, cuda(work), names},
       {"cuda_gpu_trace", "gputrace", "CUDA GPU Trace", gpu_trace, cuda(work), names},
       {"cuda_kern_exec_sum", "kernexecsum", "CUDA Kernel Launch & Exec Time Summary", launch_summary,
@@ -171,50 +179,62 @@ std::vector<Report> make_reports() {
        migration_summary,
        unified,
        {"rows="},
-       true},
+       always},
       {"um_total_sum",
        "unifiedmemorytotals",
        "Unified Memory Totals Summary",
        migration_totals,
        unified,
        {},
-       true},
+       always},
       {"um_cpu_page_faults_sum",
        "umcpupagefaults",
        "Unified Memory CPU Page Faults Summary",
        host_fault_summary,
        host_faults,
        {},
-       true},
-      {"api_sum", nullptr, "API Summary", call_summary, calls},
-      {"gpu_kern_sum", nullptr, "GPU Kernel Summary", kernel_summary, kernels, names},
-      {"gpu_mem_time_sum", nullptr, "GPU MemOps Summary (by Time)", memory_time_summary, memory},
-      {"gpu_mem_size_sum", nullptr, "GPU MemOps Summary (by Size)", memory_size_summary, memory},
+       always},
+      {"api_sum", nullptr, "API Summary", call_summary, calls, {}, beyond_cuda},
+      {"gpu_kern_sum", nullptr, "GPU Kernel Summary", kernel_summary, kernels, names, beyond_cuda},
+      {"gpu_mem_time_sum",
+       nullptr,
+       "GPU MemOps Summary (by Time)",
+       memory_time_summary,
+       memory,
+       {},
+       beyond_cuda},
+      {"gpu_mem_size_sum",
+       nullptr,
+       "GPU MemOps Summary (by Size)",
+       memory_size_summary,
+       memory,
+       {},
+       beyond_cuda},
       {"gpumemsum", nullptr, "GPU MemOps Summary (with Throughput)", memory_throughput_summary, memory},
       {"gpu_trace", nullptr, "GPU Trace", gpu_trace, work, names},
-      {"gpu_time_sum", nullptr, "GPU Time Summary", gpu_time_summary, work, {}, true},
-      {"gpu_alloc_sum", nullptr, "GPU Allocation Summary", allocation_summary, allocations, {}, true},
-      {"nccl_sum", nullptr, "NCCL Summary", collective_summary, collectives, {"size"}, true},
-      {"counter_sum", nullptr, "Counter Summary", counter_summary, counters, {"base", "mangled"}, true},
+      {"gpu_time_sum", nullptr, "GPU Time Summary", gpu_time_summary, work, {}, always},
+      {"gpu_alloc_sum", nullptr, "GPU Allocation Summary", allocation_summary, allocations, {}, always},
+      {"nccl_sum", nullptr, "NCCL Summary", collective_summary, collectives, {"size"}, always},
+      {"counter_sum", nullptr, "Counter Summary", counter_summary, counters, {"base", "mangled"}, always},
       {"cpu_sample_sum",
        nullptr,
        "CPU Sample Summary",
        sample_summary,
        samples,
        {"python", "lines", "pid=", "tid=", "rows="},
-       true},
+       always},
       {"call_tree",
        nullptr,
        "Call Tree",
        call_tree,
        stacks,
        {"top-down", "bottom-up", "calls", "python", "lines", "pid=", "tid=", "min="}},
-      {"thread_state_sum", nullptr, "Thread State Summary", thread_state_summary, states, {"rows="}, true},
-      {"lock_sum", nullptr, "Lock Summary", lock_summary, locks, {"rows="}, true},
+      {"thread_state_sum", nullptr, "Thread State Summary", thread_state_summary, states, {"rows="}, always},
+      {"lock_sum", nullptr, "Lock Summary", lock_summary, locks, {"rows="}, always},
       {"gil_sum", nullptr, "Python GIL Summary", gil_summary, gil},
-      {"range_metric_sum", nullptr, "Range Metric Summary", range_metric_summary, usage, {}, true},
-      {"metric_sum", nullptr, "Metric Summary", metric_summary, metrics, {"brief"}, true},
-      {"path_sum", nullptr, "Call Path Summary", path_summary, paths, {"source="}, true},
+      {"range_metric_sum", nullptr, "Range Metric Summary", range_metric_summary, usage, {}, always},
+      {"metric_sum", nullptr, "Metric Summary", metric_summary, metrics, {"brief"}, always},
+      {"path_sum", nullptr, "Call Path Summary", path_summary, paths, {"source="}, always},
       {"event_trace", nullptr, "All Events, with their Fields", event_trace, anything("events"), {"source="}},
       {"process_list", nullptr, "Processes", process_list, anything("processes")},
       {"thread_list", nullptr, "Threads", thread_list, anything("threads")},
@@ -295,7 +315,7 @@ std::string describe_reports(std::string_view name) {
     std::string out =
         "Reports for `timeloom stats -r`. With no -r, those marked * are printed if they have data.\n\n";
     for (const Report& report : all_reports()) {
-      out += text("{} {:<24} {}{}\n", report.is_default ? "*" : " ", report.name, report.title,
+      out += text("{} {:<24} {}{}\n", report.shown != if_asked ? "*" : " ", report.name, report.title,
                   report.old_name != nullptr ? text(" (also {})", report.old_name) : "");
     }
     return out + "\n`timeloom stats --help-reports NAME` gives a report's arguments and columns.\n";

@@ -16,6 +16,9 @@ struct Subject {
   std::vector<std::string> sources;
 };
 
+// When no report is asked for, and there is data for it.
+enum class Shown : uint8_t { if_asked, always, beyond_cuda };
+
 struct Report {
   const char* name;
   const char* old_name;  // or null
@@ -24,8 +27,7 @@ struct Report {
   Subject subject;
   // "rows=" takes a value.
   std::vector<std::string> arguments;
-  // Printed when no report is asked for, if there is data for it.
-  bool is_default = false;
+  Shown shown = Shown::if_asked;
 };
 
 // Whether it also works on the rows of summary mode.

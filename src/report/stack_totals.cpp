@@ -1,5 +1,7 @@
 #include "report/stack_totals.h"
 
+#include <algorithm>
+
 #include "base/file.h"
 #include "base/format.h"
 #include "base/text.h"
@@ -103,9 +105,18 @@ void StackTotals::each(const std::function<void(std::span<const Frame>, const Am
   }
 }
 
-std::string function_of(Query& query, const Frame& frame) {
-  return frame.function != trace::StringId::empty ? std::string(query.text(frame.function))
+std::string function_of(const trace::Names& names, const Frame& frame) {
+  return frame.function != trace::StringId::empty ? std::string(names[frame.function])
                                                   : hexadecimal(frame.address);
+}
+
+std::string stack_text(const trace::Names& names, StackId stack) {
+  std::vector<std::string> functions;
+  for (; stack != StackId::none; stack = names[stack].caller) {
+    functions.push_back(function_of(names, names[stack]));
+  }
+  std::ranges::reverse(functions);
+  return join(functions, ";");
 }
 
 std::string_view module_of(Query& query, const Frame& frame) { return base_name(query.text(frame.module)); }

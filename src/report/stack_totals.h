@@ -49,7 +49,9 @@ class StackTotals {
 };
 
 // An import may have only an address.
-std::string function_of(Query& query, const trace::Frame& frame);
+std::string function_of(const trace::Names& names, const trace::Frame& frame);
+// The functions from the outside in, with semicolons between them.
+std::string stack_text(const trace::Names& names, trace::StackId stack);
 std::string_view module_of(Query& query, const trace::Frame& frame);
 // "file:line", or "".
 std::string source_of(Query& query, const trace::Frame& frame);

@@ -31,19 +31,45 @@ bool has_subject(const trace::Run& run, const Report& report) {
          (reads_summaries(report) && run.count(summaries_of(report.subject.reads)) > 0);
 }
 
+bool is_shown_unasked(const trace::Run& run, const Report& report) {
+  // The tables for every vendor say nothing new of a trace that has only CUDA.
+  const auto is_of_another = [&report](const trace::Type& type) {
+    return type.source != "cuda" && type.source != "nccl" && !type.source.starts_with("cu") &&
+           report.subject.reads(type);
+  };
+  if (report.shown == Shown::beyond_cuda) return run.count(is_of_another) > 0;
+  return report.shown == Shown::always && has_subject(run, report);
+}
+
+Job make_job(const StatsOptions& options, const Request& request, size_t index) {
+  Job job = {request, {}, at_or_last<std::string>(options.outputs, index, "-")};
+  job.format = at_or_last<std::optional<Format>>(options.formats, index, {})
+                   .value_or(Format{job.is_console() ? Format::column : Format::csv});
+  if (!job.is_file()) return job;
+  std::string name = request.as_typed;
+  std::ranges::replace_if(name, [](char c) { return c == ':' || c == '/'; }, '_');
+  job.output += text("{}{}.{}", job.output.ends_with('/') ? "" : "_", name, job.format.extension());
+  check_output_file(job.output, options.overwrite);
+  return job;
+}
+
+void print_document(const Job& job, std::string_view title, const Table& table, TimeUnit unit) {
+  Destination destination = job.is_console() ? Destination::console()
+                            : job.is_file()  ? Destination::file(job.output)
+                                             : Destination::command(job.output.substr(1));
+  const Output out = [&destination](std::string_view bytes) { destination.write(bytes); };
+  out(document_start(job.format));
+  if (job.format.layout == Format::hdoc) print_title(job.format, title, out);
+  print_table(job.format, table, unit, out);
+  out(document_end(job.format));
+  destination.close();
+  if (job.is_file()) console::notice(text("Wrote {}.", job.output));
+}
+
 std::vector<Job> plan(const trace::Run& run, const StatsOptions& options) {
   std::vector<Job> jobs;
   const auto add = [&](const Request& request, size_t index) {
-    Job job = {request, {}, at_or_last<std::string>(options.outputs, index, "-")};
-    job.format = at_or_last<std::optional<Format>>(options.formats, index, {})
-                     .value_or(Format{job.is_console() ? Format::column : Format::csv});
-    if (job.is_file()) {
-      std::string name = request.as_typed;
-      std::ranges::replace_if(name, [](char c) { return c == ':' || c == '/'; }, '_');
-      job.output += text("{}{}.{}", job.output.ends_with('/') ? "" : "_", name, job.format.extension());
-      check_output_file(job.output, options.overwrite);
-    }
-    jobs.push_back(std::move(job));
+    jobs.push_back(make_job(options, request, index));
   };
   const size_t count =
       std::max({options.requests.size(), options.formats.size(), options.outputs.size(), size_t{1}});
@@ -54,7 +80,7 @@ std::vector<Job> plan(const trace::Run& run, const StatsOptions& options) {
     }
     for (const Report& report : all_reports()) {
       const bool is_console = at_or_last<std::string>(options.outputs, i, "-") == "-";
-      if (!report.is_default || !has_subject(run, report)) continue;
+      if (!is_shown_unasked(run, report)) continue;
       add(parse_request(std::string(report.name) + (is_console ? brief_arguments(report) : "")), i);
     }
   }
@@ -105,7 +131,8 @@ class Printing {
     const bool was_asked_for = !options_.requests.empty();
     // A script that names a report gets its header even with no rows.
     if (has_data || (was_asked_for && (job.format.is_data() || !job.is_console()))) {
-      job.is_console() ? print_to_console(job, table) : print_elsewhere(job, table);
+      job.is_console() ? print_to_console(job, table)
+                       : print_document(job, title_of(job), table, options_.unit);
       ++printed_;
     }
     if (!has_data && was_asked_for && !reads_summaries(report) &&
@@ -147,18 +174,6 @@ class Printing {
     console_.flush();
   }
 
-  void print_elsewhere(const Job& job, const Table& table) const {
-    Destination destination =
-        job.is_file() ? Destination::file(job.output) : Destination::command(job.output.substr(1));
-    const Output out = [&destination](std::string_view bytes) { destination.write(bytes); };
-    out(document_start(job.format));
-    if (job.format.layout == Format::hdoc) print_title(job.format, title_of(job), out);
-    print_table(job.format, table, options_.unit, out);
-    out(document_end(job.format));
-    destination.close();
-    if (job.is_file()) console::notice(text("Wrote {}.", job.output));
-  }
-
   // Last, since reading the tables is what finds damage.
   void mention_diagnostics() {
     constexpr size_t most = 10;
@@ -185,5 +200,14 @@ class Printing {
 }  // namespace
 
 void print_stats(trace::Run& run, const StatsOptions& options) { Printing(run, options).print_all(); }
+
+void print_alone(const StatsOptions& options, const std::string& name, const std::function<Table()>& make) {
+  std::vector<Job> jobs(std::max({options.formats.size(), options.outputs.size(), size_t{1}}));
+  for (size_t i = 0; i < jobs.size(); ++i) jobs[i] = make_job(options, {nullptr, name}, i);
+  const Table table = make();
+  for (const Job& job : jobs) {
+    if (!table.columns.empty()) print_document(job, name, table, options.unit);
+  }
+}
 
 }  // namespace timeloom::report

@@ -23,4 +23,8 @@ struct StatsOptions {
 // Throws Error.
 void print_stats(trace::Run& run, const StatsOptions& options);
 
+// One table that is no report, in the options' formats and outputs. `name` stands in the names of files. The
+// outputs are checked before the table is made.
+void print_alone(const StatsOptions& options, const std::string& name, const std::function<Table()>& make);
+
 }  // namespace timeloom::report

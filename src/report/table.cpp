@@ -54,6 +54,9 @@ std::optional<std::string> number_text(const Column& column, const Cell& cell, T
   const auto* integer = std::get_if<int64_t>(&cell.value());
   const auto* real = std::get_if<double>(&cell.value());
   if (integer == nullptr && (real == nullptr || !std::isfinite(*real))) return std::nullopt;
+  if (column.kind == Kind::number || column.kind == Kind::text) {
+    return integer != nullptr ? std::to_string(*integer) : text("{}", *real);
+  }
   const bool is_whole = column.kind == Kind::id || column.kind == Kind::count || column.kind == Kind::time;
   std::string digits = is_whole && integer != nullptr
                            ? std::to_string(*integer)

@@ -11,14 +11,15 @@
 namespace timeloom::report {
 
 enum class Kind {
-  text,        // a name, which the column format may cut
-  prose,       // text that is never cut
-  id,          // an integer whose digits are not grouped
-  count,       // an integer
-  time,        // whole nanoseconds
-  mean_time,   // nanoseconds with one decimal
-  tenths,      // a real with one decimal
-  thousandths  // a real with three
+  text,         // a name, which the column format may cut
+  prose,        // text that is never cut
+  id,           // an integer whose digits are not grouped
+  count,        // an integer
+  time,         // whole nanoseconds
+  mean_time,    // nanoseconds with one decimal
+  tenths,       // a real with one decimal
+  thousandths,  // a real with three
+  number        // an integer, or a real with all its digits
 };
 
 struct Column {

@@ -13,7 +13,7 @@ uint32_t checksum_of(const std::string& path) {
   const Fd file = open_regular_file(path);
   std::vector<uint8_t> piece(size_t{1} << 20);
   uLong sum = 0;
-  for (uint64_t at = 0; const size_t size = read_at(file, at, piece.data(), piece.size()); at += size) {
+  for (size_t at = 0, size = 0; (size = read_at(file, at, piece.data(), piece.size())) > 0; at += size) {
     sum = crc32_z(sum, piece.data(), size);
   }
   return static_cast<uint32_t>(sum);

@@ -51,6 +51,10 @@ void Batch::reset(const FileContext& file, SegmentNames& names, TypeId id, const
   }
 }
 
+bool Batch::has_any(const std::vector<bool>& tracks) const {
+  return std::ranges::any_of(stretches_, [&](const auto& stretch) { return tracks[number(stretch.first)]; });
+}
+
 void Batch::translate(ColumnKind kind, std::span<uint64_t> values) {
   switch (kind) {
     case ColumnKind::integer:

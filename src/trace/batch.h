@@ -50,6 +50,8 @@ class Batch {
   TypeId type_id() const { return type_id_; }
   const Type& type() const { return *type_; }
   size_t size() const { return size_; }
+  // `tracks` is by id. It decodes nothing.
+  bool has_any(const std::vector<bool>& tracks) const;
 
   // For loops that need little. The values are nanoseconds, StringIds and EventFlags.
   std::span<const uint64_t> durations();

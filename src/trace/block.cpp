@@ -27,21 +27,26 @@ std::string file_signature() {
   return std::string(file_magic).append(bytes_of(format_version)).append(bytes_of(~format_version));
 }
 
-std::string make_block(BlockHeader header, std::string_view payload) {
+void seal_header(BlockHeader& header, std::string_view stored) {
+  header.size = static_cast<uint32_t>(stored.size());
+  header.payload_checksum = checksum(stored);
+  header.header_checksum = checksum_of(header);
+}
+
+std::string make_block(BlockHeader header, std::string_view payload, Effort effort) {
   if (payload.size() > max_payload) throw Error("a block of the trace would be over its limit of 256 MiB");
   std::string packed;
   if (header.kind != BlockKind::events && payload.size() > 64) {
     // New stacks are most of a file of samples. A flood of names must not slow the recorder down.
-    const bool is_worth_effort = header.kind == BlockKind::names && payload.size() < (128 << 10);
-    compress(payload, packed, 0, is_worth_effort ? 13 : 1);
+    const size_t most_worked_on = effort == Effort::most ? 1 << 20 : effort == Effort::usual ? 128 << 10 : 0;
+    const bool is_worth_effort = header.kind == BlockKind::names && payload.size() < most_worked_on;
+    compress(payload, packed, 0, !is_worth_effort ? 1 : effort == Effort::most ? 19 : 13);
     if (packed.size() < payload.size()) {
       payload = packed;
       header.flags |= BlockHeader::compressed;
     }
   }
-  header.size = static_cast<uint32_t>(payload.size());
-  header.payload_checksum = checksum(payload);
-  header.header_checksum = checksum_of(header);
+  seal_header(header, payload);
   std::string block;
   block.reserve(sizeof header + payload.size());
   block.append(bytes_of(header)).append(payload);

@@ -42,7 +42,11 @@ static_assert(sizeof(BlockHeader) == 48);
 
 // Completes the header and returns the block's bytes. Event blocks are compressed column by column, and
 // others here, where that makes them smaller.
-std::string make_block(BlockHeader header, std::string_view payload);
+enum class Effort : uint8_t { least, usual, most };
+std::string make_block(BlockHeader header, std::string_view payload, Effort effort = Effort::usual);
+
+// Sets its size and its checksums.
+void seal_header(BlockHeader& header, std::string_view stored);
 
 struct Block {
   uint64_t offset = 0;

@@ -73,6 +73,12 @@ std::vector<Diagnostic> read_diagnostics(Run& run, Interval window) {
   return all;
 }
 
+std::vector<Diagnostic> read_warnings(Run& run) {
+  std::vector<Diagnostic> all = read_diagnostics(run);
+  std::erase_if(all, [](const Diagnostic& found) { return !found.is_warning || found.affects.empty(); });
+  return all;
+}
+
 std::vector<Diagnostic> file_diagnostics(const Run& run) {
   std::vector<Diagnostic> all;
   for (const auto& file : run.files()) {
@@ -94,16 +100,16 @@ std::vector<Diagnostic> file_diagnostics(const Run& run) {
         total.time.include(damage.time);
       }
       const std::string events = total.events > 0 ? ", with at least " + count_of(total.events, "event") : "";
-      const std::string what = total.bytes == 0
-                                   ? "lacks blocks that its index lists"
-                                   : text("is damaged from byte {}. Skipped: {}{}",
-                                          file->damage().begin()->first, count_of(total.bytes, "byte"), events);
-      all.push_back({.name = "file_damaged",
-                     .message = text("{} {}. The rest is read. If this is a copy, copy it again.",
-                                     file->path(), what),
-                     .affects = all_sources,
-                     .count = file->damage().size(),
-                     .time = total.time});
+      const std::string what =
+          total.bytes == 0 ? "lacks blocks that its index lists"
+                           : text("is damaged from byte {}. Skipped: {}{}", file->damage().begin()->first,
+                                  count_of(total.bytes, "byte"), events);
+      all.push_back(
+          {.name = "file_damaged",
+           .message = text("{} {}. The rest is read. If this is a copy, copy it again.", file->path(), what),
+           .affects = all_sources,
+           .count = file->damage().size(),
+           .time = total.time});
     }
     if (file->unknown_items() > 0) {
       all.push_back(

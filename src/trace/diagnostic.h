@@ -41,4 +41,7 @@ void merge_diagnostic(std::vector<Diagnostic>& all, const Diagnostic& next);
 std::vector<Diagnostic> read_diagnostics(Run& run, Interval window = {});
 std::vector<Diagnostic> file_diagnostics(const Run& run);
 
+// For an output that may hold anything of the run: its warnings that touch some source.
+std::vector<Diagnostic> read_warnings(Run& run);
+
 }  // namespace timeloom::trace

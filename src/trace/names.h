@@ -24,6 +24,7 @@ class Names {
   const Frame& operator[](StackId id) const { return frames_[number(id)]; }
 
   size_t string_count() const { return strings_.size(); }
+  size_t frame_count() const { return frames_.size(); }
   size_t bytes() const { return strings_.bytes() + 16 * strings_.size() + sizeof(Frame) * frames_.size(); }
 
   // The payload of a block with the next names that no earlier call returned. Empty when there are none.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "trace/cursor.h"
+
 namespace timeloom::trace {
 namespace {
 
@@ -13,7 +15,10 @@ int64_t clock_reading(const TraceFile& file, std::string_view key) {
 // exactly, unless a time namespace shifted it, which shows as disagreement with the wall clock.
 int64_t start_after(const TraceFile& file, const TraceFile& first) {
   constexpr int64_t tolerance = 50'000'000;
-  if (clock_reading(file, "wall_ns") == 0 || clock_reading(first, "wall_ns") == 0) return 0;
+  if (clock_reading(file, "wall_ns") == 0 || clock_reading(first, "wall_ns") == 0) {
+    const bool has_both = clock_reading(file, "source_ns") != 0 && clock_reading(first, "source_ns") != 0;
+    return has_both ? clock_reading(file, "source_ns") - clock_reading(first, "source_ns") : 0;
+  }
   const int64_t by_wall = clock_reading(file, "wall_ns") - clock_reading(first, "wall_ns");
   const int64_t by_monotonic = clock_reading(file, "monotonic_ns") - clock_reading(first, "monotonic_ns");
   const std::string_view boot = file.attributes().get("boot_id");
@@ -30,8 +35,8 @@ TypeFilter with_role(const char* role, std::string source) {
   };
 }
 
-void Run::add_file(std::string path, Fd fd) {
-  files_.push_back(std::make_unique<TraceFile>(std::move(path), std::move(fd), *catalog_));
+void Run::add_file(std::string path, Fd fd, const Imported* imported) {
+  files_.push_back(std::make_unique<TraceFile>(std::move(path), std::move(fd), *catalog_, imported));
   origins_.push_back(start_after(*files_.back(), *files_.front()));
   track_ends_.push_back(tracks().size());
   align_files();
@@ -42,6 +47,10 @@ void Run::align_files() {
   const size_t first_changed = origins_.back() < earliest_ ? 0 : files_.size() - 1;
   earliest_ = std::min(earliest_, origins_.back());
   for (size_t i = first_changed; i < files_.size(); ++i) files_[i]->set_shift(origins_[i] - earliest_);
+}
+
+const TraceFile& Run::earliest_file() const {
+  return *files_.at(static_cast<size_t>(std::ranges::min_element(origins_) - origins_.begin()));
 }
 
 std::vector<bool> Run::matching(const TypeFilter& filter) const {
@@ -74,10 +83,8 @@ Interval Run::lifetime(TrackId id) const {
   return {time("start", -time_limit), time("end", time_limit)};
 }
 
-void Run::scan(const TypeFilter& filter, Interval window, const TraceFile::Visit& visit) {
-  const std::vector<bool> wanted = matching(filter);
-  if (std::ranges::find(wanted, true) == wanted.end()) return;
-  for (const auto& file : files_) file->scan(wanted, window, visit);
+void Run::scan(const TypeFilter& filter, Interval window, const std::function<void(Batch&)>& visit) {
+  for (Cursor cursor(*this, {matching(filter), window}); cursor.next();) visit(cursor.batch());
 }
 
 }  // namespace timeloom::trace

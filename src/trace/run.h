@@ -16,9 +16,12 @@ TypeFilter with_role(const char* role, std::string source = "");
 class Run {
  public:
   // Throws Error if nothing in the file can be read, and leaves the run as it was.
-  void add_file(std::string path, Fd fd);
+  void add_file(std::string path, Fd fd, const Imported* imported = nullptr);
 
   const std::vector<std::unique_ptr<TraceFile>>& files() const { return files_; }
+
+  // The one whose time 0 is the run's.
+  const TraceFile& earliest_file() const;
 
   const std::deque<Type>& types() const { return catalog_->types; }
   const Type& type(TypeId id) const { return catalog_->types[number(id)]; }
@@ -40,10 +43,11 @@ class Run {
   Names& names() { return catalog_->names; }
 
   // Streams the events of the matching types, in no promised order. Some may lie outside the window.
-  void scan(const TypeFilter& filter, Interval window, const TraceFile::Visit& visit);
+  void scan(const TypeFilter& filter, Interval window, const std::function<void(Batch&)>& visit);
+  // By id: whether a type matches.
+  std::vector<bool> matching(const TypeFilter& filter) const;
 
  private:
-  std::vector<bool> matching(const TypeFilter& filter) const;
   void align_files();
 
   std::unique_ptr<Catalog> catalog_ = std::make_unique<Catalog>();

@@ -91,6 +91,20 @@ std::string quoted(std::string_view word) {
 
 }  // namespace
 
+// Most keys and tokens in a trace are those of tables and of text, so only what a command or an environment
+// would have is looked at.
+std::optional<std::string> masked_value(std::string_view name, std::string_view value) {
+  const bool is_variable = std::ranges::none_of(name, [](char c) { return c >= 'a' && c <= 'z'; });
+  if (is_variable && looks_secret(name)) return std::string(mask);
+  const std::string lower = lower_case(name);
+  for (const char* word : {"command", "cmd", "argv", "env"}) {
+    if (lower.find(word) == npos) continue;
+    const std::string masked = mask_inside(" " + std::string(value));
+    if (masked.substr(1) != value) return value.starts_with('[') ? std::string(mask) : masked.substr(1);
+  }
+  return std::nullopt;
+}
+
 std::string shareable_command(const std::vector<std::string>& arguments) {
   std::vector<std::string> words;
   bool is_secret_value = false;

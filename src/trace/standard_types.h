@@ -17,6 +17,9 @@ inline constexpr const char* thread_start = "thread start";
 inline constexpr const char* thread_exit = "thread exit";
 }  // namespace link_kind
 
+// Of an instant that is one end of an arrow in an imported trace. It stands for the span around it.
+inline constexpr const char* flow_type_name = "flow";
+
 Column link_column(std::string name, const char* kind, LinkEnd end);
 
 namespace range_style {

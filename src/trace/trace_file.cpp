@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/bytes.h"
-#include "base/console.h"
 #include "base/format.h"
 #include "trace/definitions.h"
 #include "trace/event_buffer.h"
@@ -40,7 +39,7 @@ bool is_tloom(const Fd& fd) {
   return BlockReader(fd, file_size(fd)).search(0, signature_search).has_value();
 }
 
-TraceFile::TraceFile(std::string path, Fd fd, Catalog& catalog)
+TraceFile::TraceFile(std::string path, Fd fd, Catalog& catalog, const Imported* imported)
     : catalog_(catalog), fd_(std::move(fd)), size_(file_size(fd_)) {
   context_.path = std::move(path);
   check_signature();
@@ -60,6 +59,7 @@ TraceFile::TraceFile(std::string path, Fd fd, Catalog& catalog)
         text("{} is cut or damaged before its first block, after {} bytes. If it is a copy, copy it again.",
              context_.path, size_));
   }
+  if (imported != nullptr) std::tie(zero_, attributes_) = std::tie(imported->zero, imported->run);
   for (const Segment& segment : segments_) time_.include(segment.time);
   if (!finished_) recover_open_spans(blocks, counts);
   for (const auto& [type, count] : counts) {
@@ -95,7 +95,11 @@ bool TraceFile::open_by_index(BlockReader& blocks, const Block& end, Counts& cou
         load_definitions(blocks.payload(*found));
         floor = found->end();
       }
-      for (const TrackSummary& track : summary.tracks) counts[track.type] += track.count;
+      std::vector<TrackId>& tracks = segments_.back().tracks;
+      for (const TrackSummary& track : summary.tracks) {
+        counts[track.type] += track.count;
+        if (tracks.empty() || tracks.back() != track.track) tracks.push_back(track.track);
+      }
     });
     return true;
   } catch (const Error&) {
@@ -243,48 +247,6 @@ void TraceFile::recover_open_spans(BlockReader& blocks, Counts& counts) {
 
 Interval TraceFile::shifted(Interval time) const {
   return time.empty() ? time : Interval{time.start + context_.shift, time.end + context_.shift};
-}
-
-void TraceFile::scan_segment(BlockReader& blocks, const Segment& segment, const std::vector<bool>& wanted,
-                             Interval window, Batch& batch, const Visit& visit) {
-  SegmentNames names(catalog_.names);
-  // Names are read only if some block needs them.
-  std::vector<Block> name_blocks;
-  const auto read_names = [&] {
-    for (const Block& block : std::exchange(name_blocks, {})) {
-      attempt(block, [&] { names.read(blocks.payload(block)); });
-    }
-  };
-  walk(blocks, segment.offset, segment.end, [&](const Block& block) {
-    if (block.header.kind == BlockKind::names) name_blocks.push_back(block);
-    if (block.header.kind != BlockKind::events) return;
-    const auto type = context_.types.find(TypeId{block.header.type});
-    if (type != context_.types.end() && !wanted[number(type->second)]) return;
-    if (!block.header.time.empty() && !shifted(block.header.time).overlaps(window)) return;
-    read_names();
-    if (read_events(blocks, block, names, batch)) visit(batch);
-  });
-  if (&segment != &segments_.back()) return;
-  for (const OpenBlock& block : open_blocks_) {
-    if (!wanted[number(block.type)]) continue;
-    read_names();
-    batch.reset(context_, names, block.type, catalog_.types[number(block.type)], block.count, block.payload);
-    visit(batch);
-  }
-}
-
-void TraceFile::scan(const std::vector<bool>& wanted, Interval window, const Visit& visit) {
-  // A block's time range was worked out from the clock pairs known then, so it is no bound where they apply.
-  if (!context_.clock_of.empty()) window = Interval{};
-  BlockReader blocks(fd_, size_);
-  Batch batch;
-  for (const Segment& segment : segments_) {
-    const bool has_open_spans = &segment == &segments_.back() && !open_blocks_.empty();
-    if (has_open_spans || segment.time.empty() || shifted(segment.time).overlaps(window)) {
-      scan_segment(blocks, segment, wanted, window, batch, visit);
-    }
-    console::progress("Reading " + context_.path, segment.end, size_);
-  }
 }
 
 }  // namespace timeloom::trace

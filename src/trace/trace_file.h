@@ -34,12 +34,26 @@ struct Damage {
 // By its signature or, where that is damaged, by a block near its start.
 bool is_tloom(const Fd& fd);
 
+// What an importer knows only at the end of its input.
+struct Imported {
+  // The time of its events that readers see as 0.
+  Nanos zero = 0;
+  Attributes run;
+};
+
+// What a reader wants of a run. Blocks that have none of it are passed over.
+struct Wanted {
+  // By id.
+  std::vector<bool> types;
+  Interval window;
+  // By id, or empty for all.
+  std::vector<bool> tracks;
+};
+
 class TraceFile {
  public:
-  using Visit = std::function<void(Batch&)>;
-
   // Adds the file's types and tracks to the catalog. Throws Error if nothing in it can be read.
-  TraceFile(std::string path, Fd fd, Catalog& catalog);
+  TraceFile(std::string path, Fd fd, Catalog& catalog, const Imported* imported);
 
   const std::string& path() const { return context_.path; }
   const Attributes& attributes() const { return attributes_; }
@@ -52,17 +66,18 @@ class TraceFile {
   const std::map<uint64_t, Damage>& damage() const { return damage_; }
 
   // Moves the file's times onto the clock of its run.
-  void set_shift(Nanos shift) { context_.shift = shift; }
-
-  // Visits the blocks of the wanted types that may overlap the window.
-  void scan(const std::vector<bool>& wanted, Interval window, const Visit& visit);
+  void set_shift(Nanos shift) { context_.shift = shift - zero_; }
 
  private:
+  friend class Cursor;
+
   struct Segment {
     uint32_t number = 0;
     uint64_t offset = 0;
     uint64_t end = 0;
     Interval time = Interval::nothing();
+    // Those with events, as the file numbers them. Empty if that is not known.
+    std::vector<TrackId> tracks;
   };
   // Spans that were open when the file stopped, encoded as the block that the recorder never wrote.
   struct OpenBlock {
@@ -82,8 +97,6 @@ class TraceFile {
   void walk(BlockReader& blocks, uint64_t from, uint64_t to, const std::function<void(const Block&)>& visit);
   bool attempt(const Block& block, const std::function<void()>& read);
   bool read_events(BlockReader& blocks, const Block& block, SegmentNames& names, Batch& batch);
-  void scan_segment(BlockReader& blocks, const Segment& segment, const std::vector<bool>& wanted,
-                    Interval window, Batch& batch, const Visit& visit);
   Interval shifted(Interval time) const;
 
   Catalog& catalog_;
@@ -94,6 +107,7 @@ class TraceFile {
   std::vector<Segment> segments_;
   std::vector<OpenBlock> open_blocks_;
   Interval time_ = Interval::nothing();
+  Nanos zero_ = 0;
   bool finished_ = false;
   uint64_t unknown_ = 0;
   std::set<uint64_t> unknown_blocks_;

@@ -22,7 +22,7 @@ Writer::Writer(Sink sink, Attributes run, WriterLimits limits)
 uint64_t Writer::emit(BlockHeader header, std::string_view payload) {
   header.segment = segment_;
   segment_time_.include(header.time);
-  std::string block = make_block(header, payload);
+  std::string block = make_block(header, payload, limits_.effort);
   const uint64_t offset = std::exchange(offset_, offset_ + block.size());
   sink_(std::move(block));
   return offset;

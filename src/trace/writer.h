@@ -20,6 +20,7 @@ struct WriterLimits {
   size_t segment_events = size_t{1} << 20;
   size_t segment_bytes = size_t{8} << 20;
   size_t index_fan_out = 256;
+  Effort effort = Effort::usual;
 };
 
 class Writer {

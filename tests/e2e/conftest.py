@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support", "exports", "cpu", "gpu")
+pytest.register_assert_rewrite("support", "exports", "foreign", "cpu", "gpu")
 
 import gpu  # noqa: E402
 

@@ -36,6 +36,13 @@ add_executable(lookups lookups.c)
 target_link_options(lookups PRIVATE LINKER:--enable-new-dtags)
 set_target_properties(lookups PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/plugins")
 
+add_executable(reader reader.c)
+target_compile_options(reader PRIVATE -std=c99 -pedantic)
+target_link_libraries(reader PRIVATE timeloom_reader)
+if(TIMELOOM_SANITIZE)
+  target_link_options(reader PRIVATE -fsanitize=${TIMELOOM_SANITIZE})
+endif()
+
 add_library(slow_disk MODULE slow_disk.c)
 
 if(NVTX_INCLUDE)

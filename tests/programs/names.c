@@ -18,8 +18,11 @@ static void distinct(void) {
   if (arguments[1] != NULL) given();
 }
 
+static void repeated(void) { make_ranges("again", number_argument(0)); }
+
 int main(int argc, char** argv) {
   (void)argc;
-  static const struct scenario all[] = {{"given", given}, {"distinct", distinct}, {0}};
+  static const struct scenario all[] = {
+      {"given", given}, {"distinct", distinct}, {"repeated", repeated}, {0}};
   return run_scenario(argv, all);
 }

@@ -5,8 +5,8 @@ add_executable(concurrency_tests ring_test.cpp ${PROJECT_SOURCE_DIR}/src/record/
 target_link_libraries(concurrency_tests PRIVATE timeloom_base timeloom_wire GTest::gtest_main)
 
 add_executable(unit_tests base_test.cpp codec_test.cpp damage_test.cpp file_test.cpp gpu_test.cpp
-               record_test.cpp report_test.cpp stack_test.cpp summary_test.cpp)
-target_link_libraries(unit_tests PRIVATE timeloom_record timeloom_report GTest::gtest_main)
+               record_test.cpp report_test.cpp stack_test.cpp summary_test.cpp text_formats_test.cpp timeline_test.cpp)
+target_link_libraries(unit_tests PRIVATE timeloom_record timeloom_import timeloom_export GTest::gtest_main)
 
 foreach(program concurrency_tests unit_tests)
   set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit-tests)

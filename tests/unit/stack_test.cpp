@@ -46,8 +46,8 @@ __attribute__((no_sanitize("address"))) void take_sample(int /*number*/, siginfo
 
 // It passes through this program, the C and C++ libraries and their PLTs, the vDSO, and a signal's frame.
 void work_in_many_places(int /*number*/) {
-  std::vector<std::string> words;
-  for (int i = 0; i < 200; ++i) words.push_back(std::to_string(wire::monotonic_ns() * 7919 % 10007));
+  std::vector<std::string> words(200);
+  for (std::string& word : words) word = std::to_string(wire::monotonic_ns() * 7919 % 10007);
   std::ranges::sort(words);
   for (const std::string& word : words) std::regex_match(word, std::regex("(1|2|3)+[0-9]*"));
 }
@@ -80,7 +80,8 @@ class OwnProcess : public symbols::Target {
     Region* region = space_.find(address, 0);
     if (region == nullptr) return std::nullopt;
     if (Observations out; !region->module) modules_.resolve(*region, getpid(), memory_, out);
-    return region->module->rules ? region->module->rules->rule_at(address - region->bias) : symbols::Rule();
+    std::optional<symbols::UnwindTable>& rules = region->module->rules;
+    return rules ? rules->rule_at(address - region->bias) : symbols::Rule();
   }
   std::optional<uint64_t> read_now(uint64_t /*address*/) override { return std::nullopt; }
 

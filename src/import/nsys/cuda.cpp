@@ -2,7 +2,6 @@
 #include <array>
 
 #include "base/format.h"
-#include "base/sorter.h"
 #include "import/nsys/queues.h"
 #include "trace/standard_types.h"
 
@@ -11,48 +10,12 @@ namespace {
 
 using Cell = Rows::Cell;
 using trace::number;
-using trace::TrackId;
 
 constexpr const char* cuda = "cuda";
 constexpr const char* calls_table = "CUPTI_ACTIVITY_KIND_RUNTIME";
 constexpr const char* kernels_table = "CUPTI_ACTIVITY_KIND_KERNEL";
 
 constexpr uint64_t first_unified_kind = 11;
-
-// Counts the work whose launch call is not in the export.
-class LaunchCheck {
- public:
-  void add_call(TrackId process, uint64_t correlation) {
-    if (correlation != 0) ends_.add({process, false, correlation});
-  }
-  void add_work(TrackId process, uint64_t correlation) { ends_.add({process, true, correlation}); }
-
-  void report(Export& from) {
-    uint64_t count = 0;
-    End call{};
-    ends_.for_each([&](const End& end) {
-      if (!end.is_work) call = end;
-      if (call.process != end.process || call.correlation != end.correlation) ++count;
-    });
-    if (count == 0) return;
-    from.report(
-        {"work_without_launch",
-         text("GPU operations with no launch call in {}: {{count}}. They count in the GPU tables, but not in "
-              "those of launches or ranges. It happens when a capture starts with work already queued.",
-              calls_table),
-         cuda, false, count});
-  }
-
- private:
-  struct End {
-    TrackId process;
-    bool is_work;
-    uint64_t correlation;
-    auto key() const { return std::tuple(process, correlation, is_work); }
-  };
-
-  Sorter<End> ends_;
-};
 
 // A table of work on queues.
 class QueueTable : public EventTable {
@@ -66,9 +29,7 @@ class QueueTable : public EventTable {
   }
 
   trace::Event on_queue(trace::StringId name) { return event(queues_.find(row()), name); }
-  void expect_launch(LaunchCheck& check) {
-    check.add_work(writer_.track(queues_.find(row())).owner, correlation());
-  }
+  void expect_launch(WorkChecks& checks) { checks.add_work(on_queue({}), correlation()); }
   uint64_t correlation() const { return row().natural(correlation_); }
   uint64_t operator[](Cell column) const { return row().natural(column); }
 
@@ -83,7 +44,7 @@ class QueueTable : public EventTable {
   Cell correlation_;
 };
 
-void read_calls(Export& from, LaunchCheck& check) {
+void read_calls(Export& from) {
   trace::Writer& writer = from.writer();
   EventTable table(from, calls_table, cuda, {"end", "nameId"});
   const Cell thread = table.cell("globalTid"), name = table.cell("nameId"), kind = table.cell("eventClass");
@@ -98,7 +59,7 @@ void read_calls(Export& from, LaunchCheck& check) {
   while (table.next()) {
     const Rows& row = table.row();
     const std::string_view called = trace::api_name(from.text_of(row, name));
-    check.add_call(from.process(row.natural(thread)), row.natural(correlation));
+    from.checks().add_call(from.thread(row.natural(thread)), row.natural(correlation));
     has_launches |= called.find("LaunchKernel") != std::string_view::npos;
     writer.add(types[{row.integer(kind) == 1, called.find("Synchronize") != std::string_view::npos}],
                table.event(from.thread(row.natural(thread)), writer.intern(called)),
@@ -115,7 +76,7 @@ void read_calls(Export& from, LaunchCheck& check) {
   }
 }
 
-void read_kernels(Export& from, Queues& queues, LaunchCheck& check) {
+void read_kernels(Export& from, Queues& queues) {
   trace::Writer& writer = from.writer();
   QueueTable table(from, queues, kernels_table, {"end", "demangledName"});
   const Cell name = table.cell("demangledName"), base_name = table.cell("shortName"),
@@ -130,7 +91,7 @@ void read_kernels(Export& from, Queues& queues, LaunchCheck& check) {
   const trace::TypeId collective = writer.declare(trace::kernel_type(cuda, true));
   std::vector<uint64_t> values;
   while (table.next()) {
-    table.expect_launch(check);
+    table.expect_launch(from.checks());
     const std::string_view full_name = from.text_of(table.row(), name);
     values = {table.correlation(), number(from.string(table.row(), base_name)),
               number(from.string(table.row(), mangled_name))};
@@ -141,7 +102,7 @@ void read_kernels(Export& from, Queues& queues, LaunchCheck& check) {
   }
 }
 
-void read_copies(Export& from, Queues& queues, LaunchCheck& check) {
+void read_copies(Export& from, Queues& queues) {
   QueueTable table(from, queues, "CUPTI_ACTIVITY_KIND_MEMCPY", {"end", "bytes", "copyKind"});
   const Cell bytes = table.cell("bytes"), kind = table.cell("copyKind"), source = table.cell("srcKind"),
              destination = table.cell("dstKind");
@@ -150,7 +111,7 @@ void read_copies(Export& from, Queues& queues, LaunchCheck& check) {
   const trace::TypeId type = from.writer().declare(trace::copy_type(cuda));
   while (table.next()) {
     // The driver migrates unified memory by itself.
-    if (table[kind] < first_unified_kind) table.expect_launch(check);
+    if (table[kind] < first_unified_kind) table.expect_launch(from.checks());
     from.writer().add(type, table.on_queue(table.label(kind, trace::copy_kind)),
                       {table.correlation(), table[bytes], number(table.label(source, trace::memory_kind)),
                        number(table.label(destination, trace::memory_kind)), table[address],
@@ -158,13 +119,13 @@ void read_copies(Export& from, Queues& queues, LaunchCheck& check) {
   }
 }
 
-void read_fills(Export& from, Queues& queues, LaunchCheck& check) {
+void read_fills(Export& from, Queues& queues) {
   QueueTable table(from, queues, "CUPTI_ACTIVITY_KIND_MEMSET", {"end", "bytes"});
   const Cell bytes = table.cell("bytes"), memory = table.cell("memKind"), value = table.cell("value"),
              graph_node = table.cell("graphNodeId");
   const trace::TypeId type = from.writer().declare(trace::fill_type(cuda));
   while (table.next()) {
-    table.expect_launch(check);
+    table.expect_launch(from.checks());
     from.writer().add(type, table.on_queue(from.writer().intern("memset")),
                       {table.correlation(), table[bytes], number(table.label(memory, trace::memory_kind)),
                        table[value], table[graph_node]});
@@ -222,15 +183,13 @@ void read_page_faults(Export& from, Queues& queues) {
 
 void read_cuda(Export& from) {
   Queues queues(from);
-  LaunchCheck check;
-  read_calls(from, check);
-  read_kernels(from, queues, check);
-  read_copies(from, queues, check);
-  read_fills(from, queues, check);
+  read_calls(from);
+  read_kernels(from, queues);
+  read_copies(from, queues);
+  read_fills(from, queues);
   read_graphs(from, queues);
   read_synchronization(from, queues);
   read_page_faults(from, queues);
-  check.report(from);
 }
 
 }  // namespace timeloom::import::nsys

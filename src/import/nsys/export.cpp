@@ -15,12 +15,8 @@ bool is_time(std::optional<int64_t> value) {
 
 }  // namespace
 
-Export::Export(const Input& input, const Database& database, const trace::Writer::Sink& sink,
-               trace::Attributes run)
-    : input_(input),
-      database_(database),
-      writer_(sink, std::move(run)),
-      host_(writer_.add_track({trace::track_kind::host})) {
+Export::Export(const Database& database, Builder& builder)
+    : database_(database), builder_(builder), writer_(builder.writer()) {
   load_strings();
   load_names();
   Rows details = database.select("ANALYSIS_DETAILS");
@@ -61,7 +57,7 @@ std::string_view Export::text_of(const Rows& rows, Rows::Cell id) {
 trace::TrackId Export::process(uint64_t global_id) {
   const auto [found, is_new] = processes_.try_emplace(global_id & ~tid_mask);
   if (is_new) {
-    trace::Track track{trace::track_kind::process, process_names_[found->first], host_};
+    trace::Track track{trace::track_kind::process, process_names_[found->first], host()};
     track.attributes.set("pid", static_cast<int64_t>(pid_of(global_id)));
     found->second = writer_.add_track(std::move(track));
   }
@@ -80,30 +76,8 @@ trace::TrackId Export::thread(uint64_t global_id) {
   return found->second;
 }
 
-void Export::check(const Rows& rows, std::string_view table) {
-  if (rows.failure().empty()) return;
-  report({"table_damaged",
-          text("The table {} of {} cannot be read to its end: {}. Copy or export the file again.", table,
-               input_.name, rows.failure()),
-          trace::all_sources});
-}
-
-void Export::mark_as_read(std::string_view table) { read_tables_.insert(lower_case(table)); }
-
-void Export::report_unread_tables() {
-  for (const std::string& table : database_.tables()) {
-    if (read_tables_.contains(lower_case(table))) continue;
-    const Rows columns = database_.select(table, "LIMIT 0");
-    if (!columns.cell("start") && !columns.cell("timestamp")) continue;
-    const int64_t count = database_.number("SELECT count(*) FROM " + quoted_name(table));
-    if (count == 0) continue;
-    report({"table_skipped", text("Rows of {}, a table that is not imported: {{count}}.", table), "", false,
-            static_cast<uint64_t>(count)});
-  }
-}
-
 void Export::finish() {
-  report_unread_tables();
+  database_.skip_other_tables(builder_, read_tables_);
   if (missing_strings_ > 0) {
     report({"name_missing",
             text("Names that the table StringIds lacks, shown as {}: {{count}}. Export the file again, with "
@@ -111,13 +85,7 @@ void Export::finish() {
                  trace::SegmentNames::lost),
             trace::all_sources, true, missing_strings_});
   }
-  for (trace::Diagnostic& diagnostic : diagnostics_) {
-    diagnostic.track = host_;
-    // One with no place of its own is about all of the session.
-    if (diagnostic.time == trace::Interval{0, 0}) diagnostic.time.end = session_end_;
-    write_diagnostic(writer_, diagnostic);
-  }
-  writer_.finish();
+  builder_.keep_times(session_end_);
 }
 
 EventTable::EventTable(Export& owner, std::string table, std::string source,
@@ -181,7 +149,7 @@ bool EventTable::is_sound() {
 }
 
 bool EventTable::next() {
-  if (owner_.writer().segment_is_full()) owner_.writer().end_segment();
+  owner_.builder_.between_events();
   while (rows_.next()) {
     if (++done_ % 4096 == 0) console::progress("Importing " + table_, done_, std::max(total_, done_));
     if (is_sound()) return true;

@@ -11,12 +11,12 @@ namespace timeloom::import::nsys {
 
 class Export {
  public:
-  Export(const Input& input, const Database& database, const trace::Writer::Sink& sink,
-         trace::Attributes run);
+  Export(const Database& database, Builder& builder);
 
   const Database& database() const { return database_; }
   trace::Writer& writer() { return writer_; }
-  trace::TrackId host() const { return host_; }
+  WorkChecks& checks() { return builder_.checks(); }
+  trace::TrackId host() const { return builder_.tracks().host(); }
   trace::Nanos session_end() const { return session_end_; }
 
   // A string of StringIds. One that is missing is counted.
@@ -28,10 +28,9 @@ class Export {
   trace::TrackId process(uint64_t global_id);
   trace::TrackId thread(uint64_t global_id);
 
-  void report(const trace::Diagnostic& diagnostic) { merge_diagnostic(diagnostics_, diagnostic); }
-  // Reports it if the rows ended early.
-  void check(const Rows& rows, std::string_view table);
-  void mark_as_read(std::string_view table);
+  void report(const trace::Diagnostic& diagnostic) { builder_.report(diagnostic); }
+  void check(const Rows& rows, std::string_view table) { database_.check(rows, table, builder_); }
+  void mark_as_read(std::string_view table) { read_tables_.emplace(table); }
   void finish();
 
  private:
@@ -39,12 +38,10 @@ class Export {
 
   void load_strings();
   void load_names();
-  void report_unread_tables();
 
-  const Input& input_;
   const Database& database_;
-  trace::Writer writer_;
-  trace::TrackId host_;
+  Builder& builder_;
+  trace::Writer& writer_;
   trace::Nanos session_end_ = 0;
   StringTable strings_;
   std::unordered_map<int64_t, uint32_t> string_ids_;
@@ -54,7 +51,6 @@ class Export {
   std::unordered_map<uint64_t, trace::TrackId> processes_;
   std::unordered_map<uint64_t, trace::TrackId> threads_;
   std::set<std::string> read_tables_;
-  std::vector<trace::Diagnostic> diagnostics_;
 };
 
 // The rows of a table of events, in the order that they end. Rows that repeat another, have no time, or end

@@ -1,11 +1,11 @@
-#include "import/nsys/importer.h"
-
+// The SQLite export of Nsight Systems, in the schemas 2.9 to 3.25.
 #include <algorithm>
 #include <array>
 
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "import/formats.h"
 #include "import/nsys/export.h"
 
 namespace timeloom::import::nsys {
@@ -28,36 +28,30 @@ std::string schema_version(const Database& database) {
   return "";
 }
 
-void require_tables(const Input& input, const Database& database, const std::string& version) {
-  const bool has_events =
-      std::ranges::any_of(event_tables, [&](const char* table) { return database.has(table); });
-  if (!has_events && !database.has("StringIds") && version.empty()) {
-    throw Error(
-        text("{} is a SQLite database, but not an export of Nsight Systems: it has no table StringIds, "
-             "CUPTI_ACTIVITY_KIND_KERNEL or NVTX_EVENTS. Make one with `nsys export --type sqlite`.",
-             input.name));
-  }
+bool has_events(const Database& database) {
+  return std::ranges::any_of(event_tables, [&](const char* table) { return database.has(table); });
+}
+
+void require_tables(const std::string& name, const Database& database) {
   const Rows strings = database.select("StringIds");
   if (!strings.cell("id") || !strings.cell("value")) {
     throw Error(
         text("{} lacks the table StringIds (id, value), which holds the name of every event. Export it "
              "again, with all tables.",
-             input.name));
+             name));
   }
-  if (!has_events) {
+  if (!has_events(database)) {
     throw Error(
         text("{} has no table of events, such as CUPTI_ACTIVITY_KIND_KERNEL, NVTX_EVENTS or OSRT_API. "
              "Export it again with all tables, or check what the recording traced.",
-             input.name));
+             name));
   }
 }
 
-trace::Attributes describe_run(const Database& database, const std::string& version) {
-  trace::Attributes run;
-  run.set("writer", "timeloom " TIMELOOM_VERSION).set("imported_from", "Nsight Systems SQLite " + version);
+void describe_run(const Database& database, const std::string& version, trace::Attributes& run) {
+  run.set("imported_from", "Nsight Systems SQLite " + version);
   Rows start = database.select("TARGET_INFO_SESSION_START_TIME");
   if (start.next()) run.set("wall_ns", start.integer(start.cell("utcEpochNs")));
-  return run;
 }
 
 // The warnings and errors that Nsight Systems had for its user.
@@ -72,15 +66,20 @@ void read_messages(Export& from) {
 
 }  // namespace
 
-void convert(const Input& input, const trace::Writer::Sink& sink) {
-  const Database database(input);
+bool is_export(const Database& database) {
+  return has_events(database) || database.has("StringIds") || !schema_version(database).empty();
+}
+
+void convert(const Database& database, Builder& builder) {
+  const std::string& name = builder.name();
   const std::string version = schema_version(database);
-  require_tables(input, database, version);
-  Export from(input, database, sink, describe_run(database, version));
+  require_tables(name, database);
+  describe_run(database, version, builder.run());
+  Export from(database, builder);
   if (parse_integer(split(version, '.')[0]).value_or(3) > 3) {
     from.report({"schema_unknown",
-                 text("{} has schema {}, and this version knows 2.9 to 3.25. It is read as those are.",
-                      input.name, version),
+                 text("{} has schema {}, and this version knows 2.9 to 3.25. It is read as those are.", name,
+                      version),
                  trace::all_sources});
   }
   read_cuda(from);

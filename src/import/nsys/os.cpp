@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "import/nsys/export.h"
+#include "trace/name_copier.h"
 #include "trace/standard_types.h"
 
 namespace timeloom::import::nsys {
@@ -15,7 +16,7 @@ namespace role = trace::role;
 // A table of call chains, held as a tree, and copied to the writer as events use them.
 class Callchains {
  public:
-  Callchains(Export& from, const char* table) : writer_(from.writer()) {
+  Callchains(Export& from, const char* table) : copier_(names_, from.writer()) {
     Rows rows = from.database().select(table, "ORDER BY id, stackDepth DESC");
     const Cell id = rows.cell("id"), symbol = rows.cell("symbol"), module = rows.cell("module");
     const Cell address = rows.cell("originalIP"), in_kernel = rows.cell("kernelMode"),
@@ -36,26 +37,13 @@ class Callchains {
 
   uint64_t stack(int64_t chain) {
     const auto found = chains_.find(chain);
-    if (found == chains_.end()) return 0;
-    if (std::exchange(segment_, writer_.segment()) != segment_) written_ = {{StackId::none, StackId::none}};
-    std::vector<StackId> unwritten;
-    for (StackId id = found->second; !written_.contains(id); id = names_[id].caller) unwritten.push_back(id);
-    for (size_t i = unwritten.size(); i-- > 0;) {
-      trace::Frame frame = names_[unwritten[i]];
-      frame.caller = written_[frame.caller];
-      frame.function = writer_.intern(names_[frame.function]);
-      frame.module = writer_.intern(names_[frame.module]);
-      written_[unwritten[i]] = writer_.intern(frame);
-    }
-    return number(written_[found->second]);
+    return found != chains_.end() ? number(copier_(found->second)) : 0;
   }
 
  private:
-  trace::Writer& writer_;
   trace::Names names_;
+  trace::NameCopier copier_;
   std::unordered_map<int64_t, StackId> chains_;
-  std::unordered_map<StackId, StackId> written_;
-  uint32_t segment_ = 0;
 };
 
 // An export says nothing of a call but its name.

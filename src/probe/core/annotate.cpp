@@ -49,6 +49,13 @@ constinit timeloom_api table = {
                   {.payload = std::bit_cast<uint64_t>(value), .payload_kind = wire::PayloadKind::real});
         },
     .progress = [](const char* name) { instant(wire::Kind::progress, name); },
+    .start =
+        [](const char* name) {
+          Note note{};
+          note.set_text(name);
+          return start_range(domain, note);
+        },
+    .stop = [](uint64_t id) { end_range(id, {}); },
 };
 
 }  // namespace

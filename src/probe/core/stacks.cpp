@@ -45,8 +45,9 @@ uint64_t hash_of_library(OwnMemory& memory, uint64_t library) {
   mix(entry.l_addr);
   mix(reinterpret_cast<uintptr_t>(entry.l_ld));
   mix(reinterpret_cast<uintptr_t>(entry.l_next));
-  for (auto at = reinterpret_cast<uintptr_t>(entry.l_name);
-       const auto c = python::word_at<uint8_t>(memory, at); ++at) {
+  for (auto at = reinterpret_cast<uintptr_t>(entry.l_name);; ++at) {
+    const auto c = python::word_at<uint8_t>(memory, at);
+    if (c == 0) break;
     mix(c);
   }
   return hash;

@@ -32,7 +32,7 @@ bool timers_can_interrupt_waits() {
 
 struct CpuSource::Workers {
   Namer namer;
-  std::optional<Collector> collector;
+  std::unique_ptr<Collector> collector;
   std::vector<Collector::Job> jobs;
 };
 
@@ -65,8 +65,8 @@ bool CpuSource::start(pid_t primary) {
   }
   try {
     workers_.reset(new Workers{{options, locations_}});  // NOLINT(modernize-make-unique): a Namer cannot move
-    workers_->collector.emplace(options, std::move(events), primary, recording_.clock.origin(), locations_,
-                                workers_->namer);
+    workers_->collector = std::make_unique<Collector>(options, std::move(events), primary,
+                                                      recording_.clock.origin(), locations_, workers_->namer);
   } catch (const std::system_error& failure) {
     workers_.reset();
     recording_.report_now(stacks_failed(failure));
@@ -175,9 +175,9 @@ trace::StackId CpuSource::intern(const std::vector<StackFrame>& stack) {
   trace::Writer& writer = recording_.writer;
   if (std::exchange(segment_, writer.segment()) != segment_) stack_ids_.clear();
   trace::StackId id = trace::StackId::none;
-  for (auto frame = stack.rbegin(); frame != stack.rend(); ++frame) {
-    const Location& at = *frame->location;
-    const uint32_t flags = at.flags | (frame->is_inferred ? trace::Frame::inferred : 0);
+  for (size_t place = stack.size(); place-- > 0;) {
+    const Location& at = *stack[place].location;
+    const uint32_t flags = at.flags | (stack[place].is_inferred ? trace::Frame::inferred : 0);
     const auto [known, is_new] = stack_ids_.try_emplace({uint64_t{flags} << 32 | number(id), &at});
     if (is_new) {
       known->second = writer.intern(trace::Frame{id, writer.intern(at.function), writer.intern(at.module),

@@ -81,7 +81,8 @@ std::shared_ptr<Module> Modules::open(const Region& region, const std::string& c
           : std::make_shared<Module>(path, std::make_shared<symbols::Binary>(path, duplicate(file)));
   const bool is_same = status.st_ino == region.inode && changed <= wall_origin_ + region.since;
   const std::optional<uint64_t> bias = bias_of(region, *module);
-  if (!bias || (!is_same && !starts_as_mapped(file, *bias + module->file->base(), memory))) return nullptr;
+  const std::optional<symbols::ElfFile>& elf = module->file;
+  if (!bias || !elf || (!is_same && !starts_as_mapped(file, *bias + elf->base(), memory))) return nullptr;
   const auto is_unused = [](const auto& entry) { return entry.second.use_count() == 1; };
   if (known == known_.end() && static_cast<size_t>(std::ranges::count_if(known_, is_unused)) > most_unused) {
     std::erase_if(known_, is_unused);
@@ -101,7 +102,8 @@ void Modules::resolve(Region& region, pid_t pid, RemoteMemory& memory, Observati
   for (const std::string& candidate :
        {text("/proc/{}/root{}", pid, region.path), region.path,
         text("/proc/{}/map_files/{:x}-{:x}", pid, region.start, region.end), text("/proc/{}/exe", pid)}) {
-    if ((region.module = open(region, candidate, memory))) {
+    region.module = open(region, candidate, memory);
+    if (region.module) {
       region.bias = bias_of(region, *region.module).value_or(0);
       return;
     }

@@ -66,23 +66,42 @@ uint64_t PythonReader::find_thread(RemoteMemory& memory, uint64_t stack_pointer)
   return lookup();
 }
 
+// All 0 for code that has been freed. Its count of references is then 0, or a link to the next free block
+// nearby.
+PythonReader::Identity PythonReader::identity_of(RemoteMemory& memory, uint64_t address) const {
+  const uint64_t references = word_at(memory, address);
+  if (references == 0 || (references ^ address) >> 20 == 0) return {};
+  return {word_at(memory, address + layout_.code_name), word_at(memory, address + layout_.code_file),
+          word_at(memory, address + layout_.code_lines),
+          word_at<uint32_t>(memory, address + layout_.code_first_line)};
+}
+
+PythonReader::Code PythonReader::read_code(RemoteMemory& memory, uint64_t address) const {
+  constexpr size_t longest_text = 400;
+  const auto text_of = [&](uint64_t object) {
+    std::string text(longest_text, '\0');
+    text.resize(python::read_text(memory, layout_, object, text));
+    return text;
+  };
+  const Identity identity = identity_of(memory, address);
+  return {identity, text_of(identity[0]), text_of(identity[1])};
+}
+
 const Location* PythonReader::locate(RemoteMemory& memory, uint64_t address, int64_t offset,
                                      Locations& locations) {
   constexpr size_t most_codes = size_t{1} << 16;
-  constexpr size_t longest_text = 400;
-  const std::array<uint64_t, 4> identity = {word_at(memory, address + layout_.code_name),
-                                            word_at(memory, address + layout_.code_file),
-                                            word_at(memory, address + layout_.code_lines),
-                                            word_at<uint32_t>(memory, address + layout_.code_first_line)};
+  const Identity identity = identity_of(memory, address);
   if (codes_.size() == most_codes) codes_.clear();
   Code& code = codes_[address];
   if (code.identity != identity || code.name.empty()) {
-    const auto text_of = [&](uint64_t object) {
-      std::string text(longest_text, '\0');
-      text.resize(python::read_text(memory, layout_, object, text));
-      return text;
-    };
-    code = {identity, text_of(identity[0]), text_of(identity[1])};
+    // What is freed keeps its type, and its strings' memory may be used again as they are read. So the names
+    // count only if they are the same a moment later, and the code was alive before and after.
+    code = read_code(memory, address);
+    later_.look_at(memory.pid());
+    const Code again = read_code(later_, address);
+    later_.look_at(memory.pid());
+    const bool is_steady = again.identity == identity && again.name == code.name && again.file == code.file;
+    if (!is_steady || identity_of(later_, address) != identity) code = {};
   }
   const auto [known, is_new] = code.by_offset.try_emplace(offset);
   if (is_new) {

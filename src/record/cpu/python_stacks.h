@@ -30,19 +30,23 @@ class PythonReader {
   std::optional<PythonStack> read(RemoteMemory& memory, uint64_t stack_pointer, Locations& locations);
 
  private:
+  // A code object may be freed, and another take its place.
+  using Identity = std::array<uint64_t, 4>;
   struct Code {
-    // A code object may be freed, and another take its place.
-    std::array<uint64_t, 4> identity{};
+    Identity identity{};
     std::string name;
     std::string file;
     std::unordered_map<int64_t, const Location*> by_offset;
   };
 
   uint64_t find_thread(RemoteMemory& memory, uint64_t stack_pointer);
-  const Location* locate(RemoteMemory& memory, uint64_t code, int64_t offset, Locations& locations);
+  Identity identity_of(RemoteMemory& memory, uint64_t address) const;
+  Code read_code(RemoteMemory& memory, uint64_t address) const;
+  const Location* locate(RemoteMemory& memory, uint64_t address, int64_t offset, Locations& locations);
 
   wire::python::Layout layout_;
   std::unordered_map<uint64_t, Code> codes_;
+  RemoteMemory later_;
   // Thread states by their pthread_t, which lies at the top of the stack of each thread but the first.
   std::map<uint64_t, uint64_t> threads_;
   uint64_t first_thread_ = 0;

@@ -14,6 +14,7 @@ namespace timeloom::record {
 class RemoteMemory {
  public:
   void look_at(pid_t pid);
+  pid_t pid() const { return pid_; }
   bool read(uint64_t address, void* into, size_t size);
 
   // Whether both process_vm_readv and /proc/PID/mem were refused, since look_at().

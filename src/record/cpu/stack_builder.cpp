@@ -27,10 +27,11 @@ std::optional<Rule> StackBuilder::rule_at(uint64_t address) {
   regions_.push_back(region);
   if (region == nullptr) return std::nullopt;
   if (options_.backtrace == Backtrace::none) return Rule{Rule::outermost};
-  if (!region->module || !region->module->rules) return Rule{};
+  if (!region->module) return Rule{};
+  std::optional<symbols::UnwindTable>& rules = region->module->rules;
   // The probes have no frame pointers.
   const bool uses_rules = options_.backtrace != Backtrace::frame_pointers || region->module->is_probe;
-  return uses_rules ? region->module->rules->rule_at(address - region->bias) : Rule{};
+  return uses_rules && rules ? rules->rule_at(address - region->bias) : Rule{};
 }
 
 std::optional<uint64_t> StackBuilder::read_now(uint64_t address) {

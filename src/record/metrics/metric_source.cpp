@@ -67,6 +67,7 @@ void MetricSource::read_host(MetricNews& news) {
   const Nanos time = recording_.clock.now();
   for (JobCounter& counter : counters_) {
     wire::cpu::CounterReading reading{};
+    // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): reading a counter does not block
     if (read(counter.event.get(), reading.data(), sizeof reading) != sizeof reading) continue;
     const std::optional<double> count = count_between(counter.last, reading);
     if (!count) continue;
@@ -146,9 +147,9 @@ void MetricSource::write() {
       if (metric.name == throttled_metric) throttled_seconds_ = metric.value;
     }
     for (const auto& [who, times] : news.times) {
-      if (Thread* thread = nullptr; track_of(who, times.time, &thread) != TrackId::none) {
-        thread->add_times(times);
-      }
+      Thread* thread = nullptr;
+      track_of(who, times.time, &thread);
+      if (thread != nullptr) thread->add_times(times);
     }
     for (const auto& [who, name] : news.unavailable) {
       const TrackId track = track_of(who, recording_.clock.last_sync());

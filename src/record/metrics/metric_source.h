@@ -43,7 +43,7 @@ class MetricSource {
 
   void run(ProcessMetrics processes, double frequency);
   void read_host(MetricNews& news);
-  trace::TrackId track_of(const Who& who, trace::Nanos time, Thread** thread = nullptr);
+  trace::TrackId track_of(const Who& who, trace::Nanos time, Thread** found = nullptr);
 
   Recording& recording_;
   Census& census_;

@@ -3,6 +3,7 @@
 
 #include "base/bytes.h"
 #include "base/format.h"
+#include "base/json.h"
 #include "base/sorter.h"
 #include "base/text.h"
 #include "report/tables/tables.h"
@@ -13,7 +14,7 @@ namespace {
 
 using trace::ColumnKind;
 
-constexpr size_t most_fields = 16;
+constexpr size_t most_fields = 28;
 
 std::string stack_json(const trace::Names& names, trace::StackId id) {
   std::vector<std::string> frames;
@@ -69,6 +70,15 @@ std::string fields_json(trace::Run& run, const trace::Type& type, std::span<cons
     members.push_back(json_string(column.name) + ":" + shown);
   }
   return "{" + join(members, ",") + "}";
+}
+
+std::string attributes_json(const trace::Attributes& attributes) {
+  std::string object = "{";
+  for (const auto& [key, value] : attributes.items()) {
+    append_json_string(object += object.size() > 1 ? "," : "", key);
+    append_json(object += ':', {value, parse_integer(value) ? JsonValue::word : JsonValue::text});
+  }
+  return object + '}';
 }
 
 Table event_trace(Query& query) {

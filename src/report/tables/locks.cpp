@@ -62,8 +62,8 @@ std::string site_of(Query& query, StackId stack) {
     if (ownership_of(query, names[id]) > ownership_of(query, site)) site = names[id];
   }
   const std::string source = source_of(query, site);
-  return source.empty() ? function_of(query, site)
-                        : text("{} ({})", function_of(query, site), base_name(source));
+  return source.empty() ? function_of(query.run().names(), site)
+                        : text("{} ({})", function_of(query.run().names(), site), base_name(source));
 }
 
 std::string sites_text(Query& query, const LockWaits::Shares<StackId>& stacks) {

@@ -107,7 +107,7 @@ Table sample_summary(Query& query) {
   if (by_line) table.columns.push_back({"Source", Kind::prose});
   table.rows = [&query, totals, by_line, lines = std::move(lines)](const RowSink& sink) {
     for (const Line& line : lines) {
-      const std::string name = function_of(query, line.frame);
+      const std::string name = function_of(query.run().names(), line.frame);
       const std::string source = source_of(query, line.frame);
       Row row = {totals->share_of(line.self),  line.self.count,
                  totals->share_of(line.total), line.total.count,
@@ -153,7 +153,7 @@ Table call_tree(Query& query) {
           if (heaviest != node.lines.end()) std::tie(frame.file, frame.line) = heaviest->first;
           sink({totals->share_of(node.total), node.total.count, totals->share_of(node.self), node.self.count,
                 cell_if(totals->is_of_time(), node.total.weight), depth, module_of(query, frame),
-                std::string(std::min(depth, widest_indent), ' ') + function_of(query, frame),
+                std::string(std::min(depth, widest_indent), ' ') + function_of(query.run().names(), frame),
                 source_of(query, frame)});
         });
       }};

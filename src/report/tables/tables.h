@@ -58,5 +58,6 @@ inline std::string_view thread_name(const trace::Run& run, trace::TrackId thread
 
 // An event's values as a JSON object, without those that say nothing.
 std::string fields_json(trace::Run& run, const trace::Type& type, std::span<const uint64_t> values);
+std::string attributes_json(const trace::Attributes& attributes);
 
 }  // namespace timeloom::report
