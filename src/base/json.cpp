@@ -18,7 +18,7 @@ constexpr std::string_view escaped_bytes = "\"\\/\b\f\n\r\t";
 std::optional<uint32_t> code_unit(std::string_view text) {
   uint32_t unit = 0;
   if (text.size() < 6 || !text.starts_with("\\u")) return std::nullopt;
-  const char* end = std::next(text.data(), 6);
+  const char* end = &text[5] + 1;
   return std::from_chars(&text[2], end, unit, 16).ptr == end ? std::optional(unit) : std::nullopt;
 }
 
@@ -119,13 +119,17 @@ std::string_view JsonCursor::unusual_string(bool is_key) {
     if (end_ - stop < 2) fail(JsonFailure::ended);
     if (*stop == '\\') {
       has_backslash = true;
-      if (*++stop == '"' && after_backslash == nullptr && follows_value(byte_after(stop))) {
+      ++stop;
+      if (*stop == '"' && after_backslash == nullptr && follows_value(byte_after(stop))) {
         after_backslash = stop;
       }
       continue;
     }
     const char next = byte_after(stop);
-    if (next == ':' && !is_key && after_backslash != nullptr) stop = after_backslash;
+    // What is passed twice must be short, or the time would grow with the square of the size.
+    if (next == ':' && !is_key && after_backslash != nullptr && stop - after_backslash < 256) {
+      stop = after_backslash;
+    }
     if (next == ':' || follows_value(next)) break;
   }
   at_ = stop + 1;

@@ -1,5 +1,8 @@
 // A flame graph in SVG. It is whole as a picture, and in a browser a click zooms and Ctrl-F searches.
+// It hangs from its root, since with deep stacks a browser would otherwise open on nothing but their tips.
 #include <xxhash.h>
+
+#include <algorithm>
 
 #include "base/format.h"
 #include "base/text.h"
@@ -15,6 +18,8 @@ constexpr size_t top = 56;
 constexpr double letter_width = 7.25;
 // Narrower frames stay too narrow to read after a zoom or two.
 constexpr double least_share = 1e-4;
+// A browser is slow with more.
+constexpr size_t most_frames = 10000;
 constexpr size_t longest_name = 1000;
 
 constexpr std::string_view style = R"(<style>
@@ -35,7 +40,7 @@ function zoom(to) {
     const x = Math.max(f.x - to.x, 0) / to.w * 1180, w = Math.min(f.x + f.w - to.x, to.w) / to.w * 1180 - x;
     const [, box, label] = f.g.children, room = Math.floor((w - 6) / 7.25);
     f.g.style.display = w > 0.01 ? '' : 'none';
-    f.g.classList.toggle('outer', f.y > to.y);
+    f.g.classList.toggle('outer', f.y < to.y);
     box.setAttribute('x', x + 10); box.setAttribute('width', Math.max(w, 0)); label.setAttribute('x', x + 13);
     label.textContent = room < 3 ? '' : f.name.length > room ? f.name.slice(0, room - 2) + '..' : f.name;
   }
@@ -78,14 +83,26 @@ std::string colour_of(const NameTree::Node& node) {
   return text("hsl({},{}%,{}%)", hue, is_grey ? 8 : is_python ? 48 : 85, 66 + hash / 64 % 12);
 }
 
+// The weight of the narrowest frame that is drawn.
+uint64_t least_shown(const NameTree& tree) {
+  const auto least = static_cast<uint64_t>(static_cast<double>(tree.root().total) * least_share) + 1;
+  std::vector<uint64_t> weights;
+  tree.walk([&](const NameTree::Node& node, size_t, uint64_t) {
+    if (node.total >= least) weights.push_back(node.total);
+    return node.total >= least;
+  });
+  if (weights.size() <= most_frames) return least;
+  std::ranges::nth_element(weights, weights.begin() + most_frames, std::greater());
+  return std::min(weights[most_frames] + 1, tree.root().total);
+}
+
 }  // namespace
 
 void write_flamegraph(Job& job) {
   const NameTree tree(job.run, read_profile(job));
   const auto total = static_cast<double>(std::max<uint64_t>(tree.root().total, 1));
-  const auto is_shown = [total](const NameTree::Node& node) {
-    return static_cast<double>(node.total) >= total * least_share;
-  };
+  const uint64_t least = least_shown(tree);
+  const auto is_shown = [least](const NameTree::Node& node) { return node.total >= least; };
   size_t deepest = 0;
   tree.walk([&](const NameTree::Node& node, size_t depth, uint64_t) {
     if (is_shown(node)) deepest = std::max(deepest, depth);
@@ -100,7 +117,7 @@ void write_flamegraph(Job& job) {
       "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0}\" height=\"{1}\" viewBox=\"0 0 {0} {1}\">\n{2}",
       width, height, style));
   job.output.write(
-      text(R"(<text id="title" x="10" y="22">{}: {}</text><text id="note" x="10" y="42">Callers are below. )"
+      text(R"(<text id="title" x="10" y="22">{}: {}</text><text id="note" x="10" y="42">Callers are above. )"
            "Click to zoom, Ctrl-F to find, Escape to go back.</text>\n",
            escaped(printable(base_name(job.run.files()[0]->path()))), amount(tree.root().total)));
   tree.walk([&](const NameTree::Node& node, size_t depth, uint64_t before) {
@@ -112,7 +129,7 @@ void write_flamegraph(Job& job) {
     const std::string label = room < 3                     ? ""
                               : display_width(name) > room ? std::string(cut_to_width(name, room - 2)) + ".."
                                                            : name;
-    const size_t y = top + (deepest - depth) * row_height;
+    const size_t y = top + depth * row_height;
     job.output.write(text(
         R"(<g data-x="{:.9f}" data-w="{:.9f}"><title>{} ({}, {:.2f}%)</title>)"
         R"(<rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" fill="{}"/><text x="{:.2f}" y="{}">{}</text></g>)"

@@ -106,7 +106,7 @@ class Archive : public TimelineVisitor {
   struct Location {
     OTF2_StringRef name;
     uint32_t group;
-    OTF2_LocationType type;
+    OTF2_LocationType_enum type;
     uint64_t events = 0;
   };
   struct Region {

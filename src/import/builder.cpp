@@ -25,27 +25,30 @@ Builder::Builder(std::string name, trace::Writer::Sink sink)
   run_.set("writer", "timeloom " TIMELOOM_VERSION);
 }
 
-Builder::Check Builder::check_of(trace::TypeId id) {
-  if (number(id) >= checks_by_type_.size()) checks_by_type_.resize(number(id) + 1);
-  Check& check = checks_by_type_[number(id)];
+Builder::Check Builder::check_of(trace::TypeId type) {
+  if (number(type) >= checks_by_type_.size()) checks_by_type_.resize(number(type) + 1);
+  Check& check = checks_by_type_[number(type)];
   if (check != Check::unknown) return check;
-  const trace::Type& type = writer_.type(id);
-  return check = trace::is_device_work(type)   ? Check::work
-                 : trace::is_launch_call(type) ? Check::call
-                                               : Check::none;
+  if (trace::is_device_work(writer_.type(type))) return check = Check::work;
+  return check = trace::is_launch_call(writer_.type(type)) ? Check::call : Check::none;
 }
 
 // It remembers up to the last half million.
 bool Builder::is_repeat(uint64_t fingerprint) {
-  constexpr size_t slots = size_t{1} << 20;
-  if (fingerprints_.empty() || fingerprint_count_ == slots / 2) {
-    fingerprints_.assign(slots, 0);
+  constexpr size_t most_slots = size_t{1} << 20;
+  if (fingerprint_count_ * 2 == fingerprints_.size()) {
+    const std::vector<uint64_t> before = std::exchange(fingerprints_, {});
+    fingerprints_.resize(std::clamp<size_t>(before.size() * 16, 256, most_slots));
     fingerprint_count_ = 0;
+    for (size_t i = 0; i < before.size() && before.size() < most_slots; ++i) {
+      if (before[i] != 0) is_repeat(before[i]);
+    }
   }
-  for (size_t at = fingerprint >> 44;; at = (at + 1) % slots) {
-    if (fingerprints_[at] == fingerprint) return true;
-    if (fingerprints_[at] != 0) continue;
-    fingerprints_[at] = fingerprint;
+  for (size_t at = fingerprint >> 44;; ++at) {
+    uint64_t& slot = fingerprints_[at & (fingerprints_.size() - 1)];
+    if (slot == fingerprint) return true;
+    if (slot != 0) continue;
+    slot = fingerprint;
     ++fingerprint_count_;
     return false;
   }

@@ -19,6 +19,7 @@ bool Cursor::is_wanted(const TraceFile::Segment& segment) const {
          });
 }
 
+// NOLINTBEGIN(bugprone-unchecked-optional-access): the reader and the names are made before any block is met
 bool Cursor::next_segment() {
   while (file_ == nullptr || next_segment_ == file_->segments_.size()) {
     if (next_file_ == run_.files().size()) return false;
@@ -46,7 +47,6 @@ bool Cursor::next_segment() {
   return true;
 }
 
-// NOLINTBEGIN(bugprone-unchecked-optional-access): next_segment() has made the reader and the names
 void Cursor::read_names() {
   for (const Block& block : std::exchange(name_blocks_, {})) {
     file_->attempt(block, [&] { names_->read(reader_->payload(block)); });

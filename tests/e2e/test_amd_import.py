@@ -123,6 +123,8 @@ def test_bad_rows_of_csv_are_placed_and_the_rest_is_read():
         and "than the header: 1. The first is on line 5" in said
     )
     assert len(table("api_sum", "calls.csv")) == 2
+    assert "a total" in timeloom("stats", save(as_csv([*rows, ["Total", "", 1, 1, 3, T, 2 * T]]))).stderr
+    assert "no column Kernel_Name" in timeloom("stats", save(as_csv(row[2:] for row in rows)), code=1).stderr
     assert (
         "no column End_Timestamp"
         in timeloom("stats", save(as_csv(row[:-1] for row in rows), "calls.csv"), code=1).stderr
@@ -220,10 +222,8 @@ def save_tables(tables, path):
         # A view that never ends, which must not be read.
         for name in ("rocpd_region", "rocpd_copyapi"):
             database.execute(
-
-                    f"CREATE VIEW {name} AS WITH RECURSIVE r(start) AS (SELECT 1 UNION ALL SELECT "
-                    "start FROM r) SELECT * FROM r"
-
+                f"CREATE VIEW {name} AS WITH RECURSIVE r(start) AS (SELECT 1 UNION ALL SELECT "
+                "start FROM r) SELECT * FROM r"
             )
     return path
 

@@ -60,7 +60,7 @@ void read_own(std::string_view bytes) {
 }
 
 void read_other(const import::Importer& importer, std::string_view bytes) {
-  for (const import::Importer& any : import::importers()) any.recognises(bytes);
+  importer.recognises(bytes);
   const Fd file = in_memory(bytes);
   const import::Input input = {"fuzz", text("/proc/self/fd/{}", file.get())};
   // SQLite follows that link, and finds no file.

@@ -1,6 +1,7 @@
 """Gathers what the check needs on a machine with a GPU. Usage: pack.py BUILD PACK [CUDA-12-FOLDER...]"""
 
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,7 +13,8 @@ def main(build, pack, *toolkits):
         sys.exit("The check needs the headers of CUDA 12.8 or later: install micromamba, or the toolkit.")
     shutil.rmtree(pack, ignore_errors=True)
     for folder in ("bin", "lib"):
-        shutil.copytree(build / folder, pack / folder)
+        shutil.copytree(build / folder, pack / folder, ignore=shutil.ignore_patterns("*-reader.so"))
+    subprocess.run(["strip", pack / "bin/timeloom"], check=True)
     (pack / "programs").mkdir()
     examples = [build / "examples" / source.stem for source in Path("examples/cuda").glob("*.cu")]
     for program in [build / "test-programs/cuda_workload", *examples]:

@@ -25,6 +25,7 @@ enum class Kind : uint8_t {
   counters,
   scratch,
   statistics,
+  nameless,
   unknown
 };
 
@@ -41,6 +42,7 @@ Kind kind_of(const CsvRows& rows) {
   if (has({"allocflags", "allocationflags"})) return Kind::scratch;
   if (has({"operation"}) && has({"allocationsize"})) return Kind::allocations;
   if (has({"logicalnodeid"}) && has({"agenttype"})) return Kind::agents;
+  if (has({"starttimestamp"}) && has({"correlationid"})) return Kind::nameless;
   return has({"totaldurationns"}) && has({"calls"}) ? Kind::statistics : Kind::unknown;
 }
 
@@ -60,6 +62,11 @@ class File {
   File(const Input& input, Family& family)
       : name_(input.name), family_(family), window_(input, Source::As::text, family.builder) {
     rows_.find_header(is_header);
+    if (kind() != Kind::nameless) return;
+    throw Error(
+        text("{} looks like a trace of rocprofv3, but has no column Kernel_Name, Direction, or Domain and "
+             "Function, so its rows have no name. Use the file as the profiler wrote it.",
+             name_));
   }
 
   Kind kind() const { return kind_of(rows_); }
@@ -100,6 +107,7 @@ class File {
     agent_ = column({"agentid", "gpuid"});
     queue_ = column({"queueid"});
     stream_ = column({"streamid"});
+    title_ = column({"kernelname", "domain", "direction", "operation"});
     if (!needs_times || (start_ && end_)) return;
     throw Error(text("{} has no column {}, so its rows have no time. Use the file as the profiler wrote it.",
                      name_, start_ ? "End_Timestamp" : "Start_Timestamp"));
@@ -123,6 +131,8 @@ class File {
       for (size_t i = rows_.header().size(); i < rows_.size(); ++i) has_more |= !rows_[i].empty();
       if (rows_.size() < needed || has_more) {
         complain("rows_malformed", "that are left out, as they have fewer or more cells than the header");
+      } else if (rows_[title_].empty() || lower_case(rows_[0]) == "total") {
+        complain("rows_malformed", "that are left out, as they have no name or are a total");
       } else if (start_ && (!start || !end)) {
         complain("untimed_records", "that are left out, as a time of theirs is no number");
       } else {
@@ -211,7 +221,9 @@ class File {
       dispatch.grid = in_workgroups(dispatch.grid, dispatch.block);
       const auto add_counter = [&](std::string_view counter_name, Column place) {
         const std::optional<double> measured = rows_.real(place);
-        if (!measured) return family_.builder.skip("Counter values that are no number");
+        if (!measured) {
+          return complain("rows_malformed", "with a counter that is left out, as it is no number");
+        }
         const auto identity = rows_.integer(id).value_or(static_cast<int64_t>(dispatch.work.correlation));
         family_.records.add_counter(dispatch, identity, rows_[name], counter_name, *measured);
       };
@@ -252,7 +264,7 @@ class File {
   Window window_;
   CsvRows rows_{[this] { return window_.line(); }};
   std::set<Column> used_ = {std::nullopt};
-  Column start_, end_, pid_, tid_, correlation_, agent_, queue_, stream_;
+  Column start_, end_, pid_, tid_, correlation_, agent_, queue_, stream_, title_;
   trace::Interval time_{0, 0};
   std::map<std::string, uint64_t> first_lines_;
 };

@@ -150,7 +150,10 @@ void Interpreter::add_other() {
 
 void Interpreter::add_range(const Slice& slice) {
   const Meaning& meaning = layout_->meaning;
-  const std::string_view domain = (*this)[Known::domain].empty() ? meaning.domain : (*this)[Known::domain];
+  constexpr size_t most_domains = 1000;
+  const std::string_view domain = (*this)[Known::domain].empty() || layout_->types.size() > most_domains
+                                      ? meaning.domain
+                                      : (*this)[Known::domain];
   const bool is_mark = slice.form == Slice::instant || (meaning.is_of_rocm && event_.end == event_.start);
   if (meaning.kind == SliceKind::range && *meaning.domain == 'P' && slice.place.pid > 0) {
     builder_.tracks().offer_default_owner(slice.place.pid);

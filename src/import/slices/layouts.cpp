@@ -56,11 +56,12 @@ Meaning meaning_of(std::string_view category) {
       {"overhead", {overhead, "pytorch"}},
       {"Trace", {capture, "pytorch"}}};
   if (const auto found = of_pytorch.find(category); found != of_pytorch.end()) return found->second;
+  const bool is_of_an_api = category.starts_with("rocm_") || category.ends_with("_api");
   if (category.starts_with("rocm_")) category.remove_prefix(5);
   if (category == "kernel_dispatch" || category == "device_hip") return {kernel, "hip", "", false, true};
   if (category == "memory_copy") return {copy, "hip", "", false, true};
   if (category == "hip_stream") return {kernel, "hip", "", false, true};
-  const char* source = category.ends_with("_api") ? amd::source_of_domain(category) : nullptr;
+  const char* source = is_of_an_api ? amd::source_of_domain(category) : nullptr;
   if (source == nullptr) return {};
   return {source == std::string_view("roctx") ? range : call, source, "", source == std::string_view("hsa"),
           true};
