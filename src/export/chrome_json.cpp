@@ -178,10 +178,10 @@ class Document : public TimelineVisitor {
   int64_t add_thread(const Lane& lane, int64_t pid) {
     const trace::Attributes& facts = run_.track(lane.track).attributes;
     const std::optional<int64_t> real = facts.integer("tid");
-    const std::optional<int64_t> wanted = real ? real : facts.integer("stream");
+    const int64_t wanted = real.value_or(facts.integer("stream").value_or(0));
     const bool is_own = lane.label.empty() && wanted > 0 && wanted < UniqueIds::first_made_up &&
-                        tids_.emplace(pid, *wanted).second;
-    const int64_t tid = is_own ? *wanted : tid_ids_.take(std::nullopt);
+                        tids_.emplace(pid, wanted).second;
+    const int64_t tid = is_own ? wanted : tid_ids_.take(std::nullopt);
     next_event() +=
         text(R"({{"ph":"M","name":"thread_name","pid":{},"tid":{},"ts":0,"args":{{"name":{}{}}}}})", pid, tid,
              quoted(lane_name(run_, lane)), real && !is_own ? text(",\"real tid\":{}", *real) : "");

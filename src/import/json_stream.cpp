@@ -7,7 +7,8 @@
 namespace timeloom::import {
 
 void JsonStream::fail(JsonFailure::Kind kind, const char* expected) const {
-  throw JsonFailure{kind, window_.bytes().data(), expected};
+  const char* const at = window_.bytes().data();
+  throw JsonFailure{kind, at, expected};
 }
 
 std::string JsonStream::place_of(const JsonFailure& failure) const {
@@ -98,7 +99,7 @@ void JsonStream::find_next_object(const JsonFailure& failure) {
                         builder_.name(), first_flaw_),
                    trace::all_sources});
   window_.advance(static_cast<size_t>(failure.at - window_.bytes().data()));
-  for (bool follows_comma = false; peek() != 0 && !(follows_comma && peek() == '{');) {
+  for (bool follows_comma = false; peek() != 0 && (!follows_comma || peek() != '{');) {
     follows_comma = peek() == ',';
     window_.advance(1);
   }

@@ -176,6 +176,7 @@ int connect(sqlite3* database, void* prototype, int /*count*/, const char* const
             sqlite3_vtab** made, char** /*error*/) {
   auto& table = *static_cast<Table*>(prototype);
   std::vector<std::string> columns;
+  columns.reserve(table.events.columns.size());
   for (const TableColumn& column : table.events.columns) {
     columns.push_back(text("\"{}\" {}{}", column.name, sql_type(column.kind),
                            column.from == TableColumn::details ? " HIDDEN" : ""));

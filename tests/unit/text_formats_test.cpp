@@ -63,7 +63,7 @@ TEST(Json, WhatIsWrittenOfAnyBytesIsWrittenTheSameAgain) {
   for (int round = 0; round < 50000; ++round) {
     std::string once;
     std::string twice;
-    append_json(once, {"[" + random_text(random, "[]{}\"\",,::\\ 1.e-aN", 24) + "]", JsonValue::nested});
+    append_json(once, {"[" + random_text(random, R"([]{}"",,::\ 1.e-aN)", 24) + "]", JsonValue::nested});
     if (once[0] == '"') continue;
     append_json(twice, {once, JsonValue::nested});
     ASSERT_EQ(once, twice);

@@ -28,7 +28,7 @@ class Placements {
   struct Cell;
   struct Placement;
 
-  Placement& placement(trace::TypeId type, uint8_t flags);
+  Placement& placement(trace::TypeId id, uint8_t flags);
   Cell cell_of(std::string_view declared, const trace::Type& type, uint8_t flags);
   void complete(Placement& placement, const trace::Type& type, const std::string& prefix) const;
   void create(const std::string& table, const std::vector<Cell>& cells);

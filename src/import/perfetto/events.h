@@ -15,7 +15,7 @@ class Events {
   void describe_track(std::string_view descriptor);
   void describe_process(std::string_view descriptor);
   ThreadKey describe_thread(std::string_view descriptor);
-  void add(std::string_view event, Sequence& sequence, std::optional<int64_t> time);
+  void add(std::string_view message, Sequence& sequence, std::optional<int64_t> time);
 
   void finish();
 
@@ -36,7 +36,7 @@ class Events {
   void read_field(const ProtoField& field, Sequence& sequence, Parsed& event);
   JsonMember read_argument(std::string_view message, const Sequence& sequence, int depth);
   bool apply_legacy(const Sequence& sequence, Parsed& event);
-  ThreadKey place_of(uint64_t track);
+  ThreadKey place_of(uint64_t id);
   void write(Pairing::Lane lane, Slice& slice, std::string_view extra);
 
   Builder& builder_;
