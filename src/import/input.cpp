@@ -17,6 +17,7 @@ namespace {
 
 constexpr std::string_view own_suffix = ".tloom";
 constexpr std::string_view closed_suffix = ".nsys-rep";
+constexpr std::string_view closed_start = "NVIDIA Tegra Profiler Report";
 
 // How far below a folder its traces may be: rocprofv3 writes FOLDER/pass_1/HOST/.
 constexpr int deepest_folder = 3;
@@ -32,7 +33,7 @@ Error unknown_format(const std::string& name, std::string_view start) {
     return Error(text("{} is empty. The recording or the copy did not get started: make it again.", name));
   }
   if (name.ends_with(closed_suffix) || name.ends_with(".qdrep") ||
-      start.starts_with("NVIDIA Tegra Profiler Report")) {
+      start.starts_with(closed_start)) {
     return Error(
         text("{0} is in the closed format of Nsight Systems, which Timeloom does not read. Bring its SQLite "
              "export instead: `nsys export --type sqlite {0}`.",
@@ -93,6 +94,7 @@ Found identify(const std::string& path) {
   const bool is_own = start.starts_with(trace::file_magic);
   if (is_compressed(magic) && (is_own || is_database(start))) unpack(found);
   if (is_own) return found;
+  if (start.starts_with(closed_start)) throw unknown_format(path, start);
   for (const Importer& importer : importers()) {
     found.importer = &importer;
     if (importer.recognises(importer.reads == Source::As::text ? as_text : start)) return found;

@@ -55,6 +55,8 @@ void read_calls(Export& from) {
       types[{is_driver, waits}] = writer.declare(trace::api_call_type(cuda, is_driver, waits));
     }
   }
+  // An export has its calls unless something went wrong, so their absence is worth a notice too.
+  from.checks().add_call(trace::TrackId::none, 0);
   bool has_launches = false;
   while (table.next()) {
     const Rows& row = table.row();
