@@ -32,8 +32,7 @@ Error unknown_format(const std::string& name, std::string_view start) {
   if (start.empty()) {
     return Error(text("{} is empty. The recording or the copy did not get started: make it again.", name));
   }
-  if (name.ends_with(closed_suffix) || name.ends_with(".qdrep") ||
-      start.starts_with(closed_start)) {
+  if (name.ends_with(closed_suffix) || name.ends_with(".qdrep") || start.starts_with(closed_start)) {
     return Error(
         text("{0} is in the closed format of Nsight Systems, which Timeloom does not read. Bring its SQLite "
              "export instead: `nsys export --type sqlite {0}`.",

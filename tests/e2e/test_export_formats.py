@@ -241,7 +241,10 @@ def test_json_has_the_fields_of_pytorchs_profiler():
 
     def essentials(document):
         return collections.Counter(
-            str([event["cat"], event["args"].get("mangled_name", event["name"]), event["dur"]] + [event["args"].get(key) for key in keys])
+            str(
+                [event["cat"], event["args"].get("mangled_name", event["name"]), event["dur"]]
+                + [event["args"].get(key) for key in keys]
+            )
             for event in document["traceEvents"]
             if event["ph"] == "X" and event["cat"] != "Trace"
         )

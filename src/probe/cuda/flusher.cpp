@@ -101,17 +101,21 @@ void* run(void* /*unused*/) {
   return nullptr;
 }
 
+void ask_and_wait(bool is_last, uint64_t patience) {
+  const uint32_t request = wire::request_flush(probe::flush_requests(), is_last);
+  raw::wake_all(probe::flush_requests());
+  const uint64_t deadline = wire::monotonic_ns() + patience;
+  for (uint32_t seen = served; seen < request && wire::monotonic_ns() < deadline; seen = served) {
+    raw::wait_while(served, seen, second / 10);
+  }
+}
+
 // It only waits for the flusher, so it is safe in a signal handler, from which _exit is often called.
 void flush_before_end(bool is_certain) {
   if (!has_thread || tracer.is_forked || served == UINT32_MAX) return;
   const probe::KeepErrno keep;
   is_exiting = is_certain;
-  const uint32_t request = wire::request_flush(probe::flush_requests(), is_certain);
-  raw::wake_all(probe::flush_requests());
-  const uint64_t deadline = wire::monotonic_ns() + patience_at_exit;
-  for (uint32_t seen = served; seen < request && wire::monotonic_ns() < deadline; seen = served) {
-    raw::wait_while(served, seen, second / 10);
-  }
+  ask_and_wait(is_certain, patience_at_exit);
 }
 
 void at_exit() {
@@ -132,9 +136,9 @@ void start_flusher() {
   std::atexit(at_exit);
 }
 
+// The wait is short, since the flusher may need a lock of CUPTI's that the caller's callback holds.
 void flush_soon() {
-  wire::request_flush(probe::flush_requests(), false);
-  raw::wake_all(probe::flush_requests());
+  if (has_thread && !tracer.is_forked) ask_and_wait(false, second / 5);
 }
 
 void flush_now() { flush(0); }
