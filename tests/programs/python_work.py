@@ -11,8 +11,11 @@ import zlib
 
 def count(seconds):
     end = time.thread_time() + seconds
-    while time.thread_time() < end:
-        sum([i * i for i in range(5000)])  # counting
+    # That clock is read seldom: it is a system call, and a busy machine would preempt the thread there.
+    while (left := end - time.thread_time()) > 0:
+        until = time.monotonic() + left
+        while time.monotonic() < until:
+            sum([i * i for i in range(5000)])  # counting
 
 
 class Größe:
