@@ -13,3 +13,8 @@ foreach(program concurrency_tests unit_tests)
   target_compile_options(${program} PRIVATE -O1)
   add_test(NAME ${program} COMMAND ${program})
 endforeach()
+
+# With sanitizers, GCC 12 sees uninitialised values inside std::regex.
+if(TIMELOOM_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set_source_files_properties(stack_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-maybe-uninitialized)
+endif()
