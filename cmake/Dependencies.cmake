@@ -31,6 +31,12 @@ target_link_libraries(dep::sqlite INTERFACE Threads::Threads ${CMAKE_DL_LIBS} m)
 timeloom_dependency(otf2 otf2/otf2.h otf2)
 target_link_libraries(dep::otf2 INTERFACE m)
 
+timeloom_dependency(event event2/event.h event_core)
+timeloom_dependency(event_threads event2/thread.h event_pthreads)
+timeloom_dependency(event_http event2/http.h event_extra)
+target_link_libraries(dep::event_threads INTERFACE dep::event Threads::Threads)
+target_link_libraries(dep::event_http INTERFACE dep::event_threads)
+
 find_path(protozero_INCLUDE protozero/pbf_reader.hpp REQUIRED)
 add_library(dep::protozero INTERFACE IMPORTED)
 target_include_directories(dep::protozero INTERFACE ${protozero_INCLUDE})

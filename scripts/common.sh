@@ -37,6 +37,18 @@ install_packages() {
     say "These could not be installed: ${missing[*]}"
 }
 
+# Those that the viewer's page is built and tested with. Without them the build goes on, and has no viewer.
+install_page_packages() {
+  cmp -s viewer/package-lock.json viewer/node_modules/.installed && return
+  command -v npm >/dev/null || install_packages nodejs npm
+  say "Installing the packages of viewer/"
+  if npm ci --prefix viewer --silent --ignore-scripts --no-audit --no-fund --prefer-offline; then
+    cp viewer/package-lock.json viewer/node_modules/.installed
+  else
+    say "The viewer is left out. It needs Node.js 18 or later, and npm"
+  fi
+}
+
 # from_conda FOLDER [OPTION...] PACKAGE...: fails if there is no micromamba.
 from_conda() {
   local folder=$1

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <mutex>
 #include <set>
 #include <tuple>
 
@@ -15,6 +16,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+std::recursive_mutex mutex;
 bool is_quiet = false;
 bool progress_shown = false;
 Clock::time_point next_progress = Clock::now() + std::chrono::seconds(1);
@@ -23,6 +25,7 @@ Clock::time_point next_progress = Clock::now() + std::chrono::seconds(1);
 void put(std::string_view bytes) { std::ignore = write_all(STDERR_FILENO, bytes); }
 
 void print(std::string_view label, std::string_view message) {
+  const std::lock_guard lock(mutex);
   static std::set<std::string> said;
   if (!said.emplace(message).second) return;
   end_progress();
@@ -42,7 +45,9 @@ void warning(std::string_view message) { print("warning: ", message); }
 void error(std::string_view message) { print("error: ", message); }
 
 void progress(std::string_view what, uint64_t done, uint64_t total) {
-  if (is_quiet || total == 0 || Clock::now() < next_progress) return;
+  if (is_quiet) return;
+  const std::lock_guard lock(mutex);
+  if (total == 0 || Clock::now() < next_progress) return;
   next_progress = Clock::now() + std::chrono::milliseconds(100);
   if (isatty(STDERR_FILENO) == 0) return;
   put(text("\r\x1b[K{}: {}%", printable(what), done * 100 / total));
@@ -50,6 +55,7 @@ void progress(std::string_view what, uint64_t done, uint64_t total) {
 }
 
 void end_progress() {
+  const std::lock_guard lock(mutex);
   if (std::exchange(progress_shown, false)) put("\r\x1b[K");
 }
 

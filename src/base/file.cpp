@@ -163,4 +163,10 @@ void write_scratch(const Fd& scratch, std::string_view bytes) {
   if (const int code = write_all(scratch.get(), bytes)) throw scratch_error(code);
 }
 
+void read_scratch(const Fd& scratch, uint64_t offset, void* into, size_t size) {
+  if (read_at(scratch, offset, into, size) != size) {
+    throw Error("cannot read back a temporary file. Set TMPDIR to a folder on a sound disk.");
+  }
+}
+
 }  // namespace timeloom

@@ -87,5 +87,6 @@ Fd scratch_file();
 // The same with a name, which the caller must remove.
 Fd named_scratch_file(std::string& path);
 void write_scratch(const Fd& scratch, std::string_view bytes);
+void read_scratch(const Fd& scratch, uint64_t offset, void* into, size_t size);
 
 }  // namespace timeloom

@@ -42,9 +42,7 @@ class KeyedSorter::Piece {
 
  private:
   void read(void* into, size_t size) {
-    if (read_at(file_, next_, into, size) != size) {
-      throw Error("cannot read back a temporary file. Set TMPDIR to a folder on a sound disk.");
-    }
+    read_scratch(file_, next_, into, size);
     next_ += size;
   }
 

@@ -88,9 +88,7 @@ class Sorter {
     if (count == 0) return false;
     cursor.buffer.resize(count);
     const size_t size = count * sizeof(Record);
-    if (read_at(file_, cursor.next * sizeof(Record), cursor.buffer.data(), size) != size) {
-      throw Error("cannot read back a temporary file. Set TMPDIR to a folder on a sound disk.");
-    }
+    read_scratch(file_, cursor.next * sizeof(Record), cursor.buffer.data(), size);
     cursor.next += count;
     cursor.at = cursor.buffer.data();
     cursor.stop = cursor.at + count;

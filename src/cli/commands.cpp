@@ -25,6 +25,7 @@ struct Command {
 constexpr auto commands = std::to_array<Command>({
     {"profile", "Run a program and record it", run_profile, true},
     {"stats", "Print tables of a recording, or of another profiler's trace", run_stats},
+    {"view", "Show one in the browser", run_view},
     {"query", "Run SQL on one", run_query},
     {"export", "Write one in another tool's format, or cut, filter and merge", run_export},
     {"status", "Say what can be recorded on this machine", run_status},
@@ -39,6 +40,7 @@ std::string overview() {
 Examples:
   timeloom profile -o run --stats=true python3 app.py
   timeloom stats run.tloom
+  timeloom view run.tloom
   timeloom stats -r cuda_gpu_kern_sum -f csv export.sqlite
   timeloom export -t perfetto run.tloom
 

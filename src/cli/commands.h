@@ -8,6 +8,7 @@ namespace timeloom::cli {
 // Each returns its exit code, or throws Error.
 int run_profile(const Words& words);
 int run_stats(const Words& words);
+int run_view(const Words& words);
 int run_query(const Words& words);
 int run_export(const Words& words);
 int run_status(const Words& words);

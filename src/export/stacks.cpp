@@ -17,7 +17,8 @@ constexpr size_t deepest_span = 1000;
 
 class SelfTimes : public TimelineVisitor {
  public:
-  SelfTimes(trace::Run& run, Profile& profile) : run_(run), profile_(profile) {}
+  SelfTimes(trace::Run& run, Profile& profile, trace::Interval window)
+      : run_(run), profile_(profile), window_(window) {}
 
   void open_lane(const Lane& /*lane*/) override { amounts_.clear(); }
 
@@ -30,8 +31,10 @@ class SelfTimes : public TimelineVisitor {
         run_.names().intern(Frame{open_.empty() ? StackId::none : open_.back().first, label});
     report::Amount*& amount = amounts_[stack];
     if (amount == nullptr) amount = &profile_.amounts[{event.track, stack}];
-    amount->add({1, static_cast<uint64_t>(event.duration())});
-    if (!open_.empty()) open_.back().second->weight -= static_cast<uint64_t>(event.duration());
+    const auto inside =
+        static_cast<uint64_t>(std::min(event.end, window_.end) - std::max(event.start, window_.start));
+    amount->add({1, inside});
+    if (!open_.empty()) open_.back().second->weight -= inside;
     open_.emplace_back(stack, amount);
   }
 
@@ -42,14 +45,16 @@ class SelfTimes : public TimelineVisitor {
  private:
   trace::Run& run_;
   Profile& profile_;
+  trace::Interval window_;
   std::unordered_map<uint64_t, trace::StringId> labels_;
   std::unordered_map<StackId, report::Amount*> amounts_;
   std::vector<std::pair<StackId, report::Amount*>> open_;
   size_t depth_ = 0;
 };
 
-void each_summary(trace::Run& run, const trace::TypeFilter& filter,
+void each_summary(trace::Run& run, const trace::TypeFilter& filter, trace::Interval window,
                   const std::function<void(const trace::Type&, const trace::SummaryRow&)>& visit) {
+  if (window != trace::Interval{}) return;
   const report::Selection everything;
   const report::Settings settings;
   report::Query(run, everything, settings, {}, filter)
@@ -58,30 +63,31 @@ void each_summary(trace::Run& run, const trace::TypeFilter& filter,
       });
 }
 
-void read_samples(trace::Run& run, Profile& profile) {
+void read_samples(trace::Run& run, Profile& profile, trace::Interval window) {
   const auto note_unit = [&profile](const trace::Type& type) {
     const std::optional<size_t> weight = type.column("weight");
     const std::string unit = weight ? type.columns[*weight].unit : "";
     if (unit != "ns") profile.unit = unit.empty() ? "cycles" : unit;
   };
-  run.scan(report::is_sample, {}, [&](trace::Batch& batch) {
+  run.scan(report::is_sample, window, [&](trace::Batch& batch) {
     note_unit(batch.type());
     const trace::Field stacks = batch.stacks("stack"), weights = batch.field("weight");
     for (size_t row = 0; row < batch.size(); ++row) {
-      if (stacks[row] == 0 || weights[row] == 0) continue;
-      profile.amounts[{batch.events()[row].track, stacks.stack(row)}].add({1, weights[row]});
+      const trace::Event& event = batch.events()[row];
+      if (stacks[row] == 0 || weights[row] == 0 || !window.overlaps({event.start, event.end})) continue;
+      profile.amounts[{event.track, stacks.stack(row)}].add({1, weights[row]});
     }
   });
-  each_summary(run, report::is_sample, [&](const trace::Type& type, const trace::SummaryRow& row) {
+  each_summary(run, report::is_sample, window, [&](const trace::Type& type, const trace::SummaryRow& row) {
     note_unit(type);
     profile.amounts[{row.track, row.path}].add({row.tally.count, row.tally.total});
   });
 }
 
-void read_spans(trace::Run& run, Profile& profile) {
-  SelfTimes visitor(run, profile);
-  walk_timeline(run, is_in_stacks_of_spans, Flows::without, visitor);
-  each_summary(run, is_in_stacks_of_spans, [&](const trace::Type&, const trace::SummaryRow& row) {
+void read_spans(trace::Run& run, Profile& profile, trace::Interval window) {
+  SelfTimes visitor(run, profile, window);
+  walk_timeline(run, is_in_stacks_of_spans, Flows::without, visitor, window);
+  each_summary(run, is_in_stacks_of_spans, window, [&](const trace::Type&, const trace::SummaryRow& row) {
     profile.amounts[{row.track, row.path}].add({row.tally.count, row.tally.total});
     const StackId caller = run.names()[row.path].caller;
     if (caller != StackId::none) profile.amounts[{row.track, caller}].weight -= row.tally.total;
@@ -111,9 +117,14 @@ trace::StringId span_label(trace::Run& run, const trace::Type& type, trace::Stri
   return own.empty() ? run.names().intern("[unnamed]") : name;
 }
 
+Profile read_profile(trace::Run& run, bool is_sampled, trace::Interval window) {
+  Profile profile = {.is_sampled = is_sampled};
+  is_sampled ? read_samples(run, profile, window) : read_spans(run, profile, window);
+  return profile;
+}
+
 Profile read_profile(const Job& job) {
-  Profile profile = {.is_sampled = uses_samples(job)};
-  profile.is_sampled ? read_samples(job.run, profile) : read_spans(job.run, profile);
+  Profile profile = read_profile(job.run, uses_samples(job), {});
   if (profile.amounts.empty()) {
     console::warning(
         text("{} is empty: the trace has no {}.", job.output.name(),

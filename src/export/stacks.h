@@ -21,6 +21,8 @@ bool is_in_stacks_of_spans(const trace::Type& type);
 // As a frame shows it: "domain:name", or "[CUDA memcpy Host-to-Device]".
 trace::StringId span_label(trace::Run& run, const trace::Type& type, trace::StringId name);
 
+// Of a span, only the time inside the window counts. A summary has no times, and is in no narrower window.
+Profile read_profile(trace::Run& run, bool is_sampled, trace::Interval window);
 // It says what it was made of, or that it is empty.
 Profile read_profile(const Job& job);
 
@@ -53,5 +55,9 @@ class NameTree {
   StringTable names_;
   std::deque<Node> nodes_ = std::deque<Node>(1);
 };
+
+// For the viewer: the unit, and the widest nodes of the tree as [name, depth, total, self, flags], parents
+// first.
+std::string flame_json(trace::Run& run, bool is_sampled, trace::Interval window);
 
 }  // namespace timeloom::exports

@@ -58,10 +58,11 @@ class Lanes {
 
 class Walk {
  public:
-  Walk(trace::Run& run, TimelineVisitor& visitor) : run_(run), visitor_(visitor) {}
+  Walk(trace::Run& run, TimelineVisitor& visitor, trace::Interval window)
+      : run_(run), visitor_(visitor), window_(window) {}
 
   uint64_t run(const trace::TypeFilter& filter, Flows flows) {
-    run_.scan(filter, {}, [&](trace::Batch& batch) { add(batch, flows); });
+    run_.scan(filter, window_, [&](trace::Batch& batch) { add(batch, flows); });
     join_links();
     events_.drain([this](const Key& key, std::string_view record) { distribute(key, record); });
     overflow_.drain([this](const Key& key, std::string_view record) {
@@ -91,7 +92,9 @@ class Walk {
     // Of two with the same times, a range is around a call.
     const uint64_t least_rank = type.has(trace::role::range) ? 0 : is_flow(type) ? 1023 : 1022;
     std::string record;
-    for (size_t row = 0; const trace::Event& event : batch.events()) {
+    for (size_t row = 0; row < batch.size(); ++row) {
+      const trace::Event& event = batch.events()[row];
+      if (!window_.overlaps({event.start, event.end})) continue;
       const uint64_t rank = std::max(least_rank, std::min<uint64_t>(depths[row], 1021));
       const Key key = {int64_t{number(event.track)} << layer_bits | layer, event.start, -event.end,
                        static_cast<int64_t>(rank << 50 | total_++ << 1 | 1)};
@@ -106,25 +109,16 @@ class Walk {
         }
       }
       events_.add(key, record);
-      ++row;
     }
   }
 
-  TrackId scope_of(const trace::Link& link, TrackId track) const {
-    if (link.scope == trace::LinkScope::run) return TrackId::none;
-    const TrackId process = run_.process_of(track);
-    if (process == TrackId::none) return track;
-    return link.scope == trace::LinkScope::process ? process : run_.track(process).parent;
-  }
-
-  // An effect goes with the latest cause before its start, or for a wait and for GPU work before its end.
   void add_links(const trace::Type& type, const trace::Column& column, uint64_t value,
                  const trace::Event& event, const Key& key) {
     for (const trace::Link& link : column.links) {
       const bool is_effect = link.end == trace::LinkEnd::effect;
-      const bool is_late =
-          is_effect && (link.kind == trace::link_kind::launch || type.has(trace::role::wait));
-      const int64_t group = int64_t{kinds_.intern(link.kind)} << 32 | number(scope_of(link, event.track));
+      const bool is_late = is_effect && trace::is_caused_until_its_end(type, link);
+      const int64_t group =
+          int64_t{kinds_.intern(link.kind)} << 32 | number(run_.scope_of(link, event.track));
       // What is both ends of a link is not its own cause.
       links_.add({group, static_cast<int64_t>(value), is_late ? event.end : event.start,
                   is_effect                 ? 1
@@ -205,7 +199,10 @@ class Walk {
   }
 
   void show(const Key& key, std::string_view record) {
-    if (++done_ % 65536 == 0) console::progress("Exporting", done_, total_);
+    if (++done_ % 65536 == 0) {
+      console::progress("Exporting", done_, total_);
+      run_.check();
+    }
     if (!is_lane_open_ || showing_ != key[0]) open_lane(key[0]);
     ByteReader in(record);
     const trace::TypeId type{in.varint32()};
@@ -233,6 +230,7 @@ class Walk {
 
   trace::Run& run_;
   TimelineVisitor& visitor_;
+  trace::Interval window_;
   KeyedSorter events_;
   KeyedSorter links_;
   KeyedSorter overflow_;
@@ -260,8 +258,8 @@ class Walk {
 }  // namespace
 
 uint64_t walk_timeline(trace::Run& run, const trace::TypeFilter& filter, Flows flows,
-                       TimelineVisitor& visitor) {
-  return Walk(run, visitor)
+                       TimelineVisitor& visitor, trace::Interval window) {
+  return Walk(run, visitor, window)
       .run([&filter](const trace::Type& type) { return type.shape != trace::Shape::row && filter(type); },
            flows);
 }

@@ -53,7 +53,7 @@ enum class Flows : uint8_t { without, with };
 
 // Returns how many links it left out, because their effect is over before their cause begins.
 uint64_t walk_timeline(trace::Run& run, const trace::TypeFilter& filter, Flows flows,
-                       TimelineVisitor& visitor);
+                       TimelineVisitor& visitor, trace::Interval window = {});
 
 // Push/pop ranges, calls and GPU work.
 bool is_on_first_lane(const trace::Type& type);

@@ -123,6 +123,27 @@ Session::Session(trace::Run& run) : run_(run) {
   sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0, nullptr);
 }
 
+void Session::restrict(size_t most_rows) {
+  constexpr int longest_value = 16 << 20;
+  constexpr int steps_between_checks = 20'000;
+  most_rows_ = most_rows;
+  sqlite3_limit(database_.get(), SQLITE_LIMIT_LENGTH, longest_value);
+  // A pragma acts as it is prepared, and some act on the whole process.
+  const auto refuse_pragmas = [](void*, int action, const char*, const char*, const char*, const char*) {
+    return action == SQLITE_PRAGMA || action == SQLITE_ATTACH ? SQLITE_DENY : SQLITE_OK;
+  };
+  sqlite3_set_authorizer(database_.get(), refuse_pragmas, nullptr);
+  const auto is_cancelled = [](void* run) {
+    try {
+      static_cast<trace::Run*>(run)->check();
+      return 0;
+    } catch (const Error&) {
+      return 1;
+    }
+  };
+  sqlite3_progress_handler(database_.get(), steps_between_checks, is_cancelled, &run_);
+}
+
 std::shared_ptr<const Spool> Session::whole_table(const std::string& name, trace::Interval window) {
   const std::string lower = lower_case(name);
   if (lower == "tracks") return list_tracks(run_);
@@ -201,12 +222,15 @@ std::shared_ptr<const Spool> Session::run(std::string_view sql) {
   while (!trim(sql).empty()) {
     const Statement statement = prepare_next(sql);
     if (!statement) continue;
+    if (most_rows_ && sqlite3_stmt_readonly(statement.get()) == 0) {
+      throw wrong_call("SQL may only read here. Name a part of a query with WITH, or use `timeloom query`.");
+    }
     std::vector<std::string> names(static_cast<size_t>(sqlite3_column_count(statement.get())));
     for (int column = 0; std::string & name : names) name = sqlite3_column_name(statement.get(), column++);
     report::Row row(names.size());
     if (!names.empty()) result = std::make_shared<Spool>(std::move(names));
     try {
-      while (step(statement.get()) && result) {
+      for (size_t left = most_rows_.value_or(SIZE_MAX); left > 0 && step(statement.get()) && result; --left) {
         for (int column = 0; Cell & cell : row) cell = cell_of(statement.get(), column++);
         result->add(row);
       }

@@ -15,6 +15,8 @@ class Session {
   // Runs the statements, and gives the rows of the last one that has columns. They may make tables and views,
   // which last as long as the session. No file is touched. Throws Error.
   std::shared_ptr<const Spool> run(std::string_view sql);
+  // From now on, statements that make or change anything are refused, and results end after `most_rows`.
+  void restrict(size_t most_rows);
   // `tracks`, `frames`, `warnings` or a report, with the columns that SQL would see. Throws Error if there is
   // none.
   std::shared_ptr<const Spool> whole_table(const std::string& name, trace::Interval window = {});
@@ -27,6 +29,7 @@ class Session {
 
   trace::Run& run_;
   Effort effort_;
+  std::optional<size_t> most_rows_;
   Database database_ = temporary_database();
 };
 

@@ -39,9 +39,7 @@ void Spool::read_page(size_t page, const report::RowSink& sink) const {
   if (page < page_ends_.size()) {
     const uint64_t start = page == 0 ? 0 : page_ends_[page - 1];
     stored.resize(page_ends_[page] - start);
-    if (read_at(file_, start, stored.data(), stored.size()) != stored.size()) {
-      throw Error("cannot read back a temporary file. Set TMPDIR to a folder on a sound disk.");
-    }
+    read_scratch(file_, start, stored.data(), stored.size());
   }
   report::Row row(names_.size());
   for (ByteReader in(page < page_ends_.size() ? stored : last_page_); !in.done(); sink(row)) {

@@ -282,6 +282,11 @@ bool reads_summaries(const Report& report) {
   return std::ranges::count(able, report.make) > 0;
 }
 
+bool has_subject(const trace::Run& run, const Report& report) {
+  return run.count(report.subject.reads) > 0 ||
+         (reads_summaries(report) && run.count(summaries_of(report.subject.reads)) > 0);
+}
+
 const char* brief_arguments(const Report& report) {
   if (report.make == metric_summary) return ":brief";
   if (report.make == sample_summary) return ":rows=20";

@@ -32,6 +32,8 @@ struct Report {
 
 // Whether it also works on the rows of summary mode.
 bool reads_summaries(const Report& report);
+// Whether the run has any of the events that it is about.
+bool has_subject(const trace::Run& run, const Report& report);
 // Those that keep a table short when it is printed unasked.
 const char* brief_arguments(const Report& report);
 

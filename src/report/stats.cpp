@@ -26,11 +26,6 @@ Item at_or_last(const std::vector<Item>& items, size_t index, const Item& otherw
   return items.empty() ? otherwise : items[std::min(index, items.size() - 1)];
 }
 
-bool has_subject(const trace::Run& run, const Report& report) {
-  return run.count(report.subject.reads) > 0 ||
-         (reads_summaries(report) && run.count(summaries_of(report.subject.reads)) > 0);
-}
-
 bool is_shown_unasked(const trace::Run& run, const Report& report) {
   // The tables for every vendor say nothing new of a trace that has only CUDA.
   const auto is_of_another = [&report](const trace::Type& type) {

@@ -62,6 +62,7 @@ bool Cursor::read(const Block& block) {
   const auto type = types.find(TypeId{block.header.type});
   if (type != types.end() && !wanted_.types[number(type->second)]) return false;
   if (!block.header.time.empty() && !file_->shifted(block.header.time).overlaps(window_)) return false;
+  run_.check();
   read_names();
   return file_->read_events(*reader_, block, *names_, batch_) &&
          (wanted_.tracks.empty() || batch_.has_any(wanted_.tracks));

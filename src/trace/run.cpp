@@ -35,6 +35,14 @@ TypeFilter with_role(const char* role, std::string source) {
   };
 }
 
+Run Run::copy() const {
+  Run other;
+  *other.catalog_ = {{}, catalog_->types, catalog_->event_counts, catalog_->tracks, catalog_->type_ids};
+  for (const auto& file : files_) other.files_.push_back(std::make_unique<TraceFile>(*file, *other.catalog_));
+  std::tie(other.origins_, other.track_ends_, other.earliest_) = std::tie(origins_, track_ends_, earliest_);
+  return other;
+}
+
 void Run::add_file(std::string path, Fd fd, const Imported* imported) {
   files_.push_back(std::make_unique<TraceFile>(std::move(path), std::move(fd), *catalog_, imported));
   origins_.push_back(start_after(*files_.back(), *files_.front()));
@@ -70,6 +78,13 @@ TrackId Run::process_of(TrackId id) const {
   const Track& own = track(id);
   if (own.kind == track_kind::process) return id;
   return own.kind == track_kind::thread ? own.parent : own.owner;
+}
+
+TrackId Run::scope_of(const Link& link, TrackId id) const {
+  if (link.scope == LinkScope::run) return TrackId::none;
+  const TrackId process = process_of(id);
+  if (process == TrackId::none) return id;
+  return link.scope == LinkScope::process ? process : track(process).parent;
 }
 
 Interval Run::lifetime(TrackId id) const {

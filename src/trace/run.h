@@ -13,8 +13,19 @@ using TypeFilter = std::function<bool(const Type&)>;
 // The types that have this role, and this source if one is given.
 TypeFilter with_role(const char* role, std::string source = "");
 
+// Throws Error if some work is no longer wanted.
+using Check = std::function<void()>;
+
 class Run {
  public:
+  // For another thread. It has the same types and tracks, and names of its own.
+  Run copy() const;
+  // Scans call it for each block.
+  void check_with(Check check) { check_ = std::move(check); }
+  void check() const {
+    if (check_) check_();
+  }
+
   // Throws Error if nothing in the file can be read, and leaves the run as it was.
   void add_file(std::string path, Fd fd, const Imported* imported = nullptr);
 
@@ -28,12 +39,15 @@ class Run {
   // For events that a reader derives.
   TypeId declare(Type type) { return catalog_->declare(std::move(type)); }
   uint64_t count(const TypeFilter& filter) const;
+  uint64_t count(TypeId id) const { return catalog_->event_counts[number(id)]; }
 
   // Indexed by id. The first is a blank.
   const std::vector<Track>& tracks() const { return catalog_->tracks; }
   const Track& track(TrackId id) const { return catalog_->tracks[number(id)]; }
   // The process that a thread belongs to or that a queue works for; a process is its own.
   TrackId process_of(TrackId id) const;
+  // The ends of a link match only if this is the same for their tracks.
+  TrackId scope_of(const Link& link, TrackId id) const;
   int64_t pid(TrackId id) const { return track(process_of(id)).attributes.integer("pid").value_or(0); }
   std::optional<int64_t> tid(TrackId id) const { return track(id).attributes.integer("tid"); }
   // Of a process or a thread, on the run's clock. An end that is not known is at the limit of time.
@@ -56,6 +70,7 @@ class Run {
   // For each file, one more than its last track id.
   std::vector<size_t> track_ends_;
   int64_t earliest_ = 0;
+  Check check_;
 };
 
 }  // namespace timeloom::trace

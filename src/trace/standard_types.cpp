@@ -296,6 +296,10 @@ const char* stream_kind(uint64_t kind) {
   return kind < kinds.size() ? kinds[kind] : nullptr;
 }
 
+bool is_caused_until_its_end(const Type& effect, const Link& link) {
+  return link.kind == link_kind::launch || effect.has(role::wait);
+}
+
 bool is_launch_call(const Type& type) {
   return type.link_column(link_kind::launch, LinkEnd::cause).has_value();
 }

@@ -120,6 +120,9 @@ const char* synchronization_kind(uint64_t kind);
 // Null if it is not known.
 const char* stream_kind(uint64_t kind);
 
+// An effect goes with the latest cause before its start, or for a wait and for GPU work before its end.
+bool is_caused_until_its_end(const Type& effect, const Link& link);
+
 bool is_launch_call(const Type& type);
 // A kernel, a copy or a fill.
 bool is_device_work(const Type& type);

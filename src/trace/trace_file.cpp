@@ -69,6 +69,23 @@ TraceFile::TraceFile(std::string path, Fd fd, Catalog& catalog, const Imported* 
   }
 }
 
+TraceFile::TraceFile(const TraceFile& other, Catalog& catalog)
+    : catalog_(catalog),
+      fd_(duplicate(other.fd_)),
+      size_(other.size_),
+      context_(other.context_),
+      attributes_(other.attributes_),
+      segments_(other.segments_),
+      open_blocks_(other.open_blocks_),
+      time_(other.time_),
+      zero_(other.zero_),
+      finished_(other.finished_),
+      unknown_(other.unknown_),
+      unknown_blocks_(other.unknown_blocks_),
+      damage_(other.damage_) {
+  if (!fd_) throw Error(text("cannot open {} once more: {}. Raise `ulimit -n`.", path(), errno_text(errno)));
+}
+
 void TraceFile::check_signature() {
   const std::string signature = read_signature(fd_);
   if (signature.size() < signature_size || signature == file_signature()) return;
@@ -87,7 +104,8 @@ bool TraceFile::open_by_index(BlockReader& blocks, const Block& end, Counts& cou
       if (summary.offset > block.offset || (!segments_.empty() && summary.offset < segments_.back().end)) {
         throw Error("segments overlap");
       }
-      segments_.push_back({block.header.segment, summary.offset, block.end(), block.header.time});
+      segments_.push_back(
+          {block.header.segment, summary.offset, block.end(), block.header.time, block.offset});
       uint64_t floor = summary.offset;
       for (const uint64_t offset : summary.definitions) {
         const std::optional<Block> found = blocks.at(offset);
@@ -123,7 +141,9 @@ void TraceFile::open_by_walk(BlockReader& blocks, Counts& counts) {
     if (header.kind == BlockKind::definitions) {
       attempt(block, [&] { load_definitions(blocks.payload(block)); });
     }
-    if (header.kind == BlockKind::summary) attempt(block, [&] { blocks.payload(block); });
+    if (header.kind == BlockKind::summary && attempt(block, [&] { blocks.payload(block); })) {
+      segments_.back().summary = block.offset;
+    }
     if (header.kind == BlockKind::events) counts[TypeId{header.type}] += header.count;
   });
 }

@@ -55,6 +55,9 @@ class TraceFile {
   // Adds the file's types and tracks to the catalog. Throws Error if nothing in it can be read.
   TraceFile(std::string path, Fd fd, Catalog& catalog, const Imported* imported);
 
+  // The same file as it was opened, for a run with a copy of the catalog.
+  TraceFile(const TraceFile& other, Catalog& catalog);
+
   const std::string& path() const { return context_.path; }
   const Attributes& attributes() const { return attributes_; }
   uint64_t size() const { return size_; }
@@ -70,12 +73,15 @@ class TraceFile {
 
  private:
   friend class Cursor;
+  friend class Directory;
 
   struct Segment {
     uint32_t number = 0;
     uint64_t offset = 0;
     uint64_t end = 0;
     Interval time = Interval::nothing();
+    // The offset of its summary, or 0.
+    uint64_t summary = 0;
     // Those with events, as the file numbers them. Empty if that is not known.
     std::vector<TrackId> tracks;
   };

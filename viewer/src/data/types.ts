@@ -1,0 +1,212 @@
+// What the routes answer. docs/viewer.md describes each. Times are whole nanoseconds from the trace's start,
+// which a double holds exactly for 104 days.
+
+export interface Interval {
+  start: number;
+  end: number;
+}
+
+export interface Status {
+  edition: number;
+  /** Of the index, from 0 to 1. */
+  progress: number;
+  revision: number;
+  isGrowing: boolean;
+}
+
+export type Layer =
+  "loss" | "state" | "work" | "projection" | "range" | "call" | "other" | "mark" | "sample" | "counter";
+
+export interface TreeNode {
+  /** An index into the model's nodes, or -1. */
+  parent: number;
+  key: string;
+  kind: "host" | "process" | "thread" | "device" | "queue" | "row" | "folder";
+  label: string;
+  group?: number;
+  open?: boolean;
+  note?: string;
+  pid?: number;
+  tid?: number;
+  row?: number;
+  layer?: Layer;
+  levels?: number;
+  low?: number;
+  high?: number;
+  unit?: string;
+}
+
+export interface Model extends Status, Interval {
+  title: string;
+  /** From the first work of any GPU to the last. */
+  work?: Interval;
+  nodes: TreeNode[];
+}
+
+/** Where an event is drawn. */
+export interface Place extends Interval {
+  id: string;
+  row: number;
+  level: number;
+  name: string;
+}
+
+export type Frame = [caller: number, name: string, module: string, file: string, line: number, flags: number];
+export const frameFlag = { inKernel: 1, python: 2, inlined: 4, cut: 8 };
+export const eventFlag = { unfinished: 1, beganBefore: 2 };
+
+export interface Facts {
+  name: string;
+  flags: number;
+  type: string;
+  source: string;
+  domain: string;
+  isSpan: boolean;
+  track: string;
+  fields: [name: string, value: string, unit: string][];
+  stack: number;
+  frames: Record<number, Frame>;
+}
+
+export interface Link {
+  kind: string;
+  isCause: boolean;
+  place: Place;
+}
+
+export interface Durations {
+  matches: number;
+  /** Of the matches that have a true length. */
+  count: number;
+  total: number;
+  min: number;
+  max: number;
+  longest: string;
+  cells: [least: number, count: number][];
+}
+
+export interface Column {
+  name: string;
+  kind: "text" | "id" | "time" | "number";
+}
+export type Cells = (string | null)[];
+
+export interface Table {
+  total: number;
+  columns: Column[];
+  rows: Cells[];
+  notices: string[];
+}
+
+export interface Flame {
+  unit: string;
+  /** Each after its parent. */
+  nodes: [name: string, depth: number, total: number, self: number, flags: number][];
+}
+
+export interface Tracks {
+  listed: { label: string; name: string; facts: Record<string, string> }[];
+  count: number;
+}
+
+export interface ReportInfo {
+  name: string;
+  title: string;
+  hasData: boolean;
+  noun: string;
+  advice: string;
+  arguments: string[];
+}
+
+export interface Summary {
+  files: number;
+  bytes: number;
+  events: number;
+  facts: Record<string, string>;
+  host: Tracks;
+  device: Tracks;
+  process: Tracks;
+  warnings: { name: string; text: string; isWarning: boolean; time?: [number, number] }[];
+  reports: ReportInfo[];
+}
+
+export interface Answers {
+  status: Status;
+  model: Model;
+  summary: Summary;
+  pick: Place | null;
+  place: Place | null;
+  find: Place | null;
+  event: Facts;
+  links: Link[];
+  durations: Durations;
+  statistics: Table;
+  report: Table;
+  sql: Table;
+  schema: Table;
+  flame: Flame;
+}
+
+/** A route's parameters. `text` goes as the body. */
+export interface Question {
+  edition?: number;
+  id?: string;
+  after?: string;
+  like?: string;
+  row?: number;
+  level?: number;
+  time?: number;
+  start?: number;
+  end?: number;
+  backwards?: boolean;
+  match?: string;
+  name?: string;
+  of?: "spans" | "samples";
+  sort?: number;
+  descending?: boolean;
+  text?: string;
+}
+
+export type Look = [name: string, style: string, color: number, flags: number];
+
+/** The events and bands of one level of one row, by rising start. */
+export interface Lane {
+  starts: Float64Array;
+  ends: Float64Array;
+  counts: Uint32Array;
+  /** Two for each piece, its look and its busy percent; or three for a counter: last, lowest and highest. */
+  values: Float32Array;
+}
+
+/** How many tracks compute, communicate and copy in each cell. A channel with nothing is empty. */
+export type Strip = Float32Array[];
+
+export const allGpus = -1;
+export const allThreads = -2;
+
+export interface TileRequest extends Interval {
+  edition: number;
+  /** A cell has 2^shift nanoseconds. */
+  shift: number;
+  rows: [row: number, levels: number][];
+  groups: number[];
+  isPatient: boolean;
+}
+
+export interface Tile {
+  detail: "full" | "slow" | "coarse";
+  looks: Look[];
+  rows: Lane[][];
+  strips: Strip[];
+}
+
+/** The server, or the data inside an exported page. */
+export interface Source {
+  isEmbedded: boolean;
+  ask<Route extends keyof Answers>(
+    route: Route,
+    question?: Question,
+    signal?: AbortSignal,
+  ): Promise<Answers[Route]>;
+  tile(request: TileRequest): Promise<Tile>;
+}
