@@ -9,6 +9,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import timeloom
 
+if len(sys.argv) != 3:
+    sys.exit(__doc__)
 with timeloom.open(sys.argv[1]) as trace:
     kernels = trace.table("kernels").to_pandas(["start", "end", "pid", "device"])
     top = trace.report("gpu_kern_sum:base").to_pandas().head(8)

@@ -150,4 +150,4 @@ def mark(name: str) -> None:
 
 def counter(name: str, value: float) -> None:
     if api.enabled:
-        api.counter(encoded(name), value)
+        api.counter(encoded(name), float(value))

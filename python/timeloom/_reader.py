@@ -7,7 +7,7 @@ import importlib
 import os
 import warnings
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Union
 
@@ -35,12 +35,17 @@ def need(module: str) -> Any:
         ) from error
 
 
+def clamped(time: int | None, otherwise: int) -> int:
+    return otherwise if time is None else int(min(max(time, EARLIEST), LATEST))
+
+
 class Reading:
     """One pass over a table."""
 
     def __init__(self, handle: int, wanted: Sequence[str] | None) -> None:
         self.handle = handle
         weakref.finalize(self, library().timeloom_close_table, handle)
+        wanted = [wanted] if isinstance(wanted, str) else wanted
         names = [call("column_name", handle, place).decode() for place in range(call("column_count", handle))]
         if missing := [name for name in wanted or [] if name not in names]:
             raise Error(f'the table has no column "{missing[0]}". It has {", ".join(names)}.')
@@ -122,6 +127,7 @@ class Table:
             array, missing, texts = reading.arrays(kind, *gathered[place])
             if kind == TEXT:
                 array = pd.Categorical.from_codes(numpy.where(missing, -1, array), texts)
+                array = array.reorder_categories(sorted(texts))
             elif missing.any():
                 array = (
                     numpy.where(missing, numpy.nan, array)
@@ -192,7 +198,7 @@ class Trace:
 
     def table(self, name: str, start: int | None = None, end: int | None = None) -> Table:
         """Such as "kernels". With times, in nanoseconds, it has only the events that overlap them."""
-        times = EARLIEST if start is None else int(start), LATEST if end is None else int(end)
+        times = clamped(start, EARLIEST), clamped(end, LATEST)
         return Table(lambda: self._call("read", name.encode(), *times))
 
     def report(self, name: str, start: int | None = None, end: int | None = None) -> Table:
@@ -212,9 +218,15 @@ class Trace:
         self.close()
 
 
-def open(*paths: PathLike) -> Trace:
+def open(*paths: PathLike | Iterable[PathLike]) -> Trace:
     """Opens recordings, folders or other tools' traces as one run, and warns of what they have lost."""
-    trace = Trace(paths)
+    trace = Trace(
+        [
+            one
+            for given in paths
+            for one in ([given] if isinstance(given, (str, bytes, os.PathLike)) else given)
+        ]
+    )
     for row in trace.table("warnings"):
         warnings.warn(str(row["message"]), TraceWarning, stacklevel=2)
     return trace

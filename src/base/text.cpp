@@ -201,7 +201,7 @@ std::optional<int64_t> parse_time(std::string_view text, int64_t bare_unit) {
 std::string group_digits(std::string_view number) {
   std::string grouped(number);
   const size_t first = number.starts_with('-') ? 1 : 0;
-  for (size_t at = std::min(number.find('.'), number.size()); at > first + 3; at -= 3) {
+  for (size_t at = std::min(number.find_first_of(".eE"), number.size()); at > first + 3; at -= 3) {
     grouped.insert(at - 3, ",");
   }
   return grouped;

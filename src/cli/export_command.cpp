@@ -118,13 +118,7 @@ int run_export(const Words& words) {
     throw wrong_call("no file was given. Name a recording: `timeloom export -t perfetto run.tloom`.");
   }
   console::set_quiet(is_quiet);
-  if (types.empty()) types = {exports::type_by_suffix(output)};
-  const std::string base = output.empty() ? import::base_of(files[0]) : output;
-  for (const std::string& type : types) {
-    const exports::Exporter& exporter = exports::find_exporter(type);
-    const std::string path = output.empty() || types.size() > 1 ? base + exporter.suffix : base;
-    check_target(options.targets.emplace_back(target_of(exporter, path)), overwrite);
-  }
+  options.targets = exports::choose_targets(types, output, files, import::base_of(files[0]), overwrite);
   import::OpenedRun opened = open_files(files);
   write_exports(opened.run, options);
   return 0;

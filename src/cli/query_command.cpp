@@ -49,7 +49,12 @@ int run_query(const Words& words) {
       boolean_flag("effort", 0, "Say how much of the trace the query has decoded.", wants_effort));
   flags.push_back(boolean_flag("quiet", 'q', "No notices or progress. Warnings still show.", is_quiet));
   flags.push_back(help_flag(wants_help));
-  Words files = parse(words, flags, false);
+  // SQL that starts with a comment would read as a flag.
+  Words given = words;
+  for (std::string& word : given) {
+    if (word.starts_with("--") && word.find('\n') != std::string::npos) word.insert(0, " ");
+  }
+  Words files = parse(given, flags, false);
   if (wants_help) {
     print(text("{}{}{}", help_start, describe(flags), examples));
     return 0;
@@ -69,7 +74,7 @@ int run_query(const Words& words) {
   std::ranges::replace(options.outputs, std::string("."), import::base_of(files[0]));
 
   import::OpenedRun opened = open_files(files);
-  query::Session session(opened.run);
+  query::Session session(opened.run, opened.warnings);
   report::print_alone(options, "query", [&] { return query::table_of(session.run(sql)); });
   if (wants_effort) {
     console::notice(text("Decoded {}, with {} of {}.", count_of(session.effort().blocks, "block"),

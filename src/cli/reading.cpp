@@ -10,7 +10,7 @@ import::OpenedRun open_files(const Words& files) {
   // A folder of ranks takes a descriptor for each.
   allow_many_files();
   import::OpenedRun opened = import::open_run(files);
-  for (const std::string& warning : opened.warnings) console::warning(warning + " The other files are read.");
+  for (const std::string& warning : opened.warnings) console::warning(warning);
   return opened;
 }
 

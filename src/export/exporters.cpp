@@ -1,6 +1,7 @@
 #include "export/exporters.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/console.h"
 #include "base/error.h"
@@ -22,6 +23,17 @@ void write_one(trace::Run& run, const Target& target, Stacks stacks) {
   target.exporter->write(job);
   output.commit();
   if (target.path != "-") console::notice(text("Wrote {}.", target.path));
+}
+
+// "sqlite" if the name does not say.
+std::string type_by_suffix(std::string_view path) {
+  const Exporter* found = exporters().data();
+  for (const Exporter& exporter : exporters()) {
+    if (path.ends_with(exporter.suffix) || path.ends_with(exporter.suffix + std::string(".gz"))) {
+      found = &exporter;
+    }
+  }
+  return found->type;
 }
 
 }  // namespace
@@ -70,16 +82,6 @@ const Exporter& find_exporter(std::string_view type) {
            join(types, ", ")));
 }
 
-std::string type_by_suffix(std::string_view path) {
-  const Exporter* found = exporters().data();
-  for (const Exporter& exporter : exporters()) {
-    if (path.ends_with(exporter.suffix) || path.ends_with(exporter.suffix + std::string(".gz"))) {
-      found = &exporter;
-    }
-  }
-  return found->type;
-}
-
 Target target_of(const Exporter& exporter, const std::string& given) {
   const std::string_view base = base_name(given);
   const std::string suffix = lower_case(base.substr(std::min(base.rfind('.'), base.size())));
@@ -105,6 +107,47 @@ void check_target(const Target& target, bool overwrite) {
                      exporter->makes == Exporter::folder ? " with other files in it" : ""));
   }
   report::check_output_file(path, overwrite);
+}
+
+std::vector<Target> choose_targets(std::vector<std::string> types, const std::string& output,
+                                   const std::vector<std::string>& inputs, const std::string& input_base,
+                                   bool overwrite) {
+  const auto ends_in = [&output](std::initializer_list<const char*> suffixes) {
+    return std::ranges::any_of(suffixes, [&output](const char* suffix) { return output.ends_with(suffix); });
+  };
+  if (output.empty() &&
+      (inputs[0] == "-" || inputs[0].starts_with("/dev/fd/") || inputs[0] == "/dev/stdin")) {
+    throw wrong_call("the input is a pipe, and has no name to give the export. Name that with -o.");
+  }
+  if (output == "-" && types.size() > 1)
+    throw wrong_call("only one type can go to the standard output. Name files with -o.");
+  if (ends_in({".zst", ".xz", ".bz2", ".zip"})) {
+    throw wrong_call(
+        text("{} cannot be packed as its name says. End it in .gz, or use -o - and a pipe.", output));
+  }
+  if (types.empty() && ends_in({".csv", ".tsv", ".parquet"})) {
+    throw wrong_call(
+        text("no export has the format of {}. Tables come from `timeloom stats -f csv`, `timeloom query` and "
+             "the Python package.",
+             output));
+  }
+  if (types.empty()) types = {type_by_suffix(output)};
+  std::vector<Target> targets;
+  for (const std::string& type : types) {
+    const Exporter& exporter = find_exporter(type);
+    const std::string path = output.empty()     ? input_base + exporter.suffix
+                             : types.size() > 1 ? output + exporter.suffix
+                                                : output;
+    const Target& target = targets.emplace_back(target_of(exporter, path));
+    for (const std::string& input : inputs) {
+      if (std::error_code missing; std::filesystem::equivalent(input, target.path, missing)) {
+        throw Error(
+            text("{} is the input, which an export never replaces. Choose another name with -o.", input));
+      }
+    }
+    check_target(target, overwrite);
+  }
+  return targets;
 }
 
 void write_exports(trace::Run& run, const Options& options) {

@@ -18,9 +18,6 @@ std::span<const Exporter> exporters();
 // Throws Error, with a suggestion.
 const Exporter& find_exporter(std::string_view type);
 
-// "sqlite" if the name does not say.
-std::string type_by_suffix(std::string_view path);
-
 struct Target {
   const Exporter* exporter;
   // "-" is the standard output.
@@ -31,6 +28,11 @@ struct Target {
 Target target_of(const Exporter& exporter, const std::string& given);
 // Throws Error if it cannot or may not be written.
 void check_target(const Target& target, bool overwrite);
+
+// The targets of the command's -t and -o, either of which may be empty. It checks each.
+std::vector<Target> choose_targets(std::vector<std::string> types, const std::string& output,
+                                   const std::vector<std::string>& inputs, const std::string& input_base,
+                                   bool overwrite);
 
 struct Options {
   std::vector<Target> targets;

@@ -42,6 +42,13 @@ Error unknown_format(const std::string& name, std::string_view start) {
     return Error(text(
         "{} is a report of Nsight Compute, on the inside of single kernels. Open it with that tool.", name));
   }
+  const bool is_tar = start.size() > 262 && start.substr(257, 5) == "ustar";
+  if (is_tar || start.starts_with("PK\3\4") || start.starts_with("\3757zXZ") || start.starts_with("BZh")) {
+    return Error(
+        text("{} is an archive, or is packed with xz or bzip2. Unpack it first. Only gzip and zstd are read "
+             "as they are.",
+             name));
+  }
   std::vector<std::string> formats = {".tloom recordings"};
   for (const Importer& importer : importers()) formats.emplace_back(importer.format);
   return Error(
@@ -141,6 +148,15 @@ void find_in_folder(const std::string& folder, int depth, std::vector<Found>& fi
   }
   const auto is_own = [](const std::string& path) { return path.ends_with(own_suffix); };
   const bool has_own = std::ranges::any_of(paths, is_own);
+  // Reports, and an export with a recording's name, are no other traces.
+  const auto other = std::ranges::find_if(paths, [](const std::string& path) {
+    return !path.ends_with(".csv") && base_of(path) != path &&
+           !exists(base_of(path) + std::string(own_suffix));
+  });
+  if (has_own && other != paths.end()) {
+    console::notice(
+        text("Only the .tloom files of {} are read, and not {}. Name files to choose.", folder, *other));
+  }
   const size_t before = files.size();
   for (const std::string& path : paths) {
     if (has_own ? !is_own(path) : path.ends_with(".part") || !open_regular_file(path)) continue;
@@ -190,7 +206,7 @@ void add_folder(OpenedRun& opened, const std::string& folder) {
 }
 
 // The ranks of one job run at the same time, and each is there once.
-void warn_of_mixed_runs(const trace::Run& run) {
+void warn_of_mixed_runs(const trace::Run& run, std::vector<std::string>& warnings) {
   constexpr trace::Nanos longest_gap = 10'000'000'000;
   std::vector<const trace::TraceFile*> files;
   for (const auto& file : run.files()) files.push_back(file.get());
@@ -200,10 +216,16 @@ void warn_of_mixed_runs(const trace::Run& run) {
     const trace::TraceFile& before = *files[i - 1];
     if (files[i]->attributes() == before.attributes() && files[i]->size() == before.size() &&
         files[i]->time() == before.time()) {
-      console::warning(text("{} and {} are the same recording, which is counted twice. Name it once.",
-                            before.path(), files[i]->path()));
+      warnings.push_back(text("{} and {} are the same recording, which is counted twice. Name it once.",
+                              before.path(), files[i]->path()));
+    } else if (files[i]->time() == before.time() && before.time().end - before.time().start > 1'000'000 &&
+               files[i]->attributes().get("rank") == before.attributes().get("rank")) {
+      warnings.push_back(
+          text("{} and {} start and end in the same nanosecond. If one was made from the other, all is "
+               "counted twice. Name only one.",
+               before.path(), files[i]->path()));
     } else if (files[i]->time().start - files[latest]->time().end > longest_gap) {
-      console::warning(text(
+      warnings.push_back(text(
           "{} starts long after {} ends, so they seem to be of different runs. They are added up. Name the "
           "files of one run to keep them apart.",
           files[i]->path(), files[latest]->path()));
@@ -214,6 +236,7 @@ void warn_of_mixed_runs(const trace::Run& run) {
 
 // Scripts written for nsys ask for NAME.nsys-rep or NAME.sqlite after `profile -o NAME`.
 std::string existing_path(const std::string& path) {
+  if (path == "-") return "/dev/stdin";
   if (exists(path)) return path;
   const std::string base = base_of(path);
   for (const std::string& other : {base + std::string(own_suffix), base + "/"}) {
@@ -245,7 +268,8 @@ OpenedRun open_run(const std::vector<std::string>& paths) {
     is_folder(path) ? add_folder(opened, path) : files.push_back(identify(path));
   }
   for (const std::vector<Found>& family : in_families(std::move(files))) add_family(opened.run, family);
-  warn_of_mixed_runs(opened.run);
+  for (std::string& warning : opened.warnings) warning += " The other files are read.";
+  warn_of_mixed_runs(opened.run, opened.warnings);
   return opened;
 }
 

@@ -9,7 +9,7 @@ namespace timeloom::import {
 
 struct OpenedRun {
   trace::Run run;
-  // Files of a folder that could not be read. The others are in the run.
+  // Of files in a folder that could not be read, and of files that do not seem to be one run.
   std::vector<std::string> warnings;
 };
 

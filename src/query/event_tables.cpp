@@ -30,17 +30,19 @@ Columns with_common(bool has_length, bool is_on_gpu, const Columns& more) {
   } else {
     all.push_back({"tid", integer, C::of_track, "tid", "The thread"});
   }
-  all.insert(all.end(), {{"rank", integer, C::of_process, "rank", ""},
-                         {"track", integer, C::track, "", "An id of the table tracks"},
-                         {"source", text, C::source, "", "Such as nvtx, osrt, cuda or hip"},
-                         {"details", text, C::details, "", "Every field as JSON. SELECT * leaves it out"}});
+  all.insert(all.end(),
+             {{"rank", integer, C::of_process, "rank", ""},
+              {"track", integer, C::track, "", "An id of the table tracks"},
+              {"source", text, C::source, "", "Such as nvtx, osrt, cuda or hip"},
+              {"details", text, C::details, "", "Every field and argument as JSON. SELECT * leaves it out"}});
   return all;
 }
 
 std::vector<EventTable> make_tables() {
   const C name = {"name", text, C::event_name, "", ""};
   const C domain = {"domain", text, C::of_type, "domain", "NULL for the default one"};
-  const C fields = own("fields", text, "Payloads and arguments, such as an operator's shapes, as JSON");
+  const C fields =
+      own("fields", text, "Payloads and arguments as JSON. Whole numbers may be only in details");
   const C correlation =
       own("correlation", integer, "With pid, it joins a call to the GPU work that it launched");
   const C bytes = own("bytes", integer, "");

@@ -16,7 +16,7 @@ namespace {
 
 struct Opened {
   import::OpenedRun files;
-  Session session{files.run};
+  Session session{files.run, files.warnings};
 };
 
 // Codes for text, with all that is not UTF-8 replaced.

@@ -57,8 +57,9 @@ std::shared_ptr<Spool> list_frames(trace::Run& run) {
   return rows;
 }
 
-std::shared_ptr<Spool> list_warnings(trace::Run& run) {
+std::shared_ptr<Spool> list_warnings(trace::Run& run, std::span<const std::string> of_files) {
   std::shared_ptr<Spool> rows = spool_of(warning_columns);
+  for (const std::string& message : of_files) rows->add({"files", 1, message});
   for (const trace::Diagnostic& found : read_warnings(run)) {
     rows->add({found.name, found.count, found.text()});
   }
@@ -111,7 +112,8 @@ void give_stack_text(sqlite3_context* result, int /*count*/, sqlite3_value** arg
 
 }  // namespace
 
-Session::Session(trace::Run& run) : run_(run) {
+Session::Session(trace::Run& run, std::vector<std::string> warnings)
+    : run_(run), warnings_(std::move(warnings)) {
   sqlite3* database = database_.get();
   add_virtual_tables(database, run, effort_);
   sqlite3_create_function(database, "stack_text", 1, SQLITE_UTF8, &run, give_stack_text, nullptr, nullptr);
@@ -148,7 +150,7 @@ std::shared_ptr<const Spool> Session::whole_table(const std::string& name, trace
   const std::string lower = lower_case(name);
   if (lower == "tracks") return list_tracks(run_);
   if (lower == "frames") return list_frames(run_);
-  if (lower == "warnings") return list_warnings(run_);
+  if (lower == "warnings") return list_warnings(run_, warnings_);
   const std::string base = lower.substr(0, lower.find(':'));
   const auto is_it = [&base](const report::Report& report) {
     return base == report.name || (report.old_name != nullptr && base == report.old_name);
@@ -208,9 +210,10 @@ Statement Session::prepare_next(std::string_view& sql) {
     }
     std::string message = sqlite3_errmsg(database_.get());
     if (!message.starts_with(missing)) {
-      throw wrong_call(
-          text("the query cannot be run: {}. `timeloom query --schema` lists the tables and their columns.",
-               message));
+      throw wrong_call(text("the query cannot be run: {}. {}", message,
+                            message.starts_with("no such function")
+                                ? "There are SQLite's functions, and stack_text()."
+                                : "`timeloom query --schema` lists the tables and their columns."));
     }
     message.erase(0, missing.size() + (message.substr(missing.size()).starts_with("main.") ? 5 : 0));
     load(message, *whole_table(message));

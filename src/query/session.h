@@ -8,7 +8,8 @@ namespace timeloom::query {
 
 class Session {
  public:
-  explicit Session(trace::Run& run);
+  // The warnings are about its files, and join the run's own in the table `warnings`.
+  explicit Session(trace::Run& run, std::vector<std::string> warnings = {});
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
@@ -28,6 +29,7 @@ class Session {
   void load(const std::string& name, const Spool& rows);
 
   trace::Run& run_;
+  std::vector<std::string> warnings_;
   Effort effort_;
   std::optional<size_t> most_rows_;
   Database database_ = temporary_database();

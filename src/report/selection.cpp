@@ -83,7 +83,9 @@ Interval parse_time_filter(std::string_view given) {
   const auto limit = [&](size_t part, trace::Nanos otherwise) {
     if (parts.size() == 2 && trim(parts[part]).empty()) return otherwise;
     const std::optional<int64_t> time = parts.size() == 2 ? parse_time(parts[part], 1) : std::nullopt;
-    if (!time) {
+    // A fraction of a nanosecond was surely meant as seconds.
+    if (!time || (parts[part].find('.') != std::string_view::npos &&
+                  parts[part].find_first_not_of("0123456789. ") == std::string_view::npos)) {
       throw wrong_call(
           text("--filter-time cannot be \"{}\". Write START/END, in nanoseconds or with units, as in "
                "1.5s/2s. Either may be left out.",

@@ -3,10 +3,11 @@
 import gzip
 import json
 import random
+import shutil
 import subprocess
 
 import pytest
-from foreign import EPOCH, edge, launch, save, spans, sql
+from foreign import EPOCH, edge, launch, save, span, spans, sql
 from foreign import span as complete
 from support import TIMELOOM, diagnostics, only, run, table, timeloom, tool
 
@@ -286,3 +287,13 @@ def test_any_number_of_shapes_of_arguments_is_read():
         "key 4999": 4999
     }
     assert only(table("nvtx_sum", "trace.json"))["Instances"] == 5000
+
+
+def test_an_annotation_on_the_gpu_is_on_the_stream_of_its_kernels():
+    save([*launch("k", 10, 5, 1), span("step", 15, 5, "gpu_user_annotation", 0, 7)])
+    assert sql("trace.json", "SELECT count(*) FROM tracks WHERE kind = 'queue'") == [(1,)]
+
+
+def test_an_archive_is_to_be_unpacked():
+    shutil.make_archive("traces", "gztar", base_dir=save([span("a", 1, 2)]))
+    assert "Unpack it" in timeloom("stats", "traces.tar.gz", code=1).stderr

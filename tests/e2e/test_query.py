@@ -163,3 +163,15 @@ def test_results_are_formatted_as_tables_are():
 def test_a_wrong_query_gets_its_cause_and_touches_no_file(query, code, said):
     assert said in timeloom("query", save([span("a", 1, 1)]), query, code=code).stderr
     assert os.listdir() == ["trace.json"]
+
+
+def test_details_has_every_argument_at_its_top():
+    save([span("a", 1, 2, step=7, shape=[2, 3], mode="fast")])
+    query = "SELECT details ->> 'step', details ->> '$.shape[1]', details ->> 'mode' FROM ranges"
+    assert sql("trace.json", query) == [(7, 3, "fast")]
+
+
+def test_a_query_may_start_with_a_comment_and_give_tiny_numbers():
+    assert (
+        timeloom("query", save([span("a", 1, 2)]), "-- mine\nSELECT 1e-6 AS x").stdout.split()[-1] == "1e-06"
+    )

@@ -199,6 +199,13 @@ QueueKey Interpreter::queue_of(const Slice& slice) {
   }
   if (!key.stream && (*this)[Known::stream].empty()) key.stream = is_of_rocm ? key.context : slice.place.tid;
   if (key.stream < 0 || key.stream >= UINT32_MAX) key.stream.reset();
+  // PyTorch's annotations of a stream name no context, and follow its kernels.
+  if (int64_t& last = contexts_[key.device];
+      (*this)[Known::context].empty() && layout_->meaning.kind != SliceKind::kernel && !is_of_rocm) {
+    key.context = last;
+  } else {
+    last = key.context;
+  }
   return key;
 }
 

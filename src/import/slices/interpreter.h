@@ -58,6 +58,8 @@ class Interpreter {
   Layouts layouts_;
   const char* gpu_source_ = nullptr;
   std::optional<int64_t> last_caller_;
+  // The last one of each device.
+  std::map<int64_t, int64_t> contexts_;
   Sorter<Recording> recordings_{size_t{8} << 20};
   std::map<std::pair<std::string, FlowEnd>, trace::TypeId> flow_types_;
   std::unordered_map<uint64_t, trace::StringId> fields_by_hash_;
