@@ -12,6 +12,7 @@ if(NVTX_INCLUDE AND NOT TIMELOOM_SANITIZE)
   target_link_libraries(bench_in_thread PRIVATE benchmark::benchmark dep::nvtx)
   target_link_libraries(bench_ranges PRIVATE dep::nvtx)
 
+  bench_program(nested nested.cpp)
   bench_program(native_work native_work.cpp)
   bench_program(calls calls.cpp)
   target_compile_options(bench_calls PRIVATE -pg)

@@ -12,6 +12,8 @@ from cuda import cuda
 from formats import exports, import_sizes, large_import
 from measuring import RECORD, TIMELOOM, against_floor, best, expect_ranges, measure, program, row
 
+from viewer import perfetto_loading, viewer_at_scale, viewer_frames
+
 # What samples cost is measured by itself.
 RANGES = [*RECORD, "--sample=none"]
 
@@ -132,6 +134,9 @@ def main() -> None:
             large_import,
             import_sizes,
             exports,
+            viewer_at_scale,
+            viewer_frames,
+            perfetto_loading,
         ):
             if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
                 part()

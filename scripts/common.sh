@@ -49,6 +49,12 @@ install_page_packages() {
   fi
 }
 
+# in_viewer TOOL [ARGUMENT...]: one of those packages' programs.
+in_viewer() {
+  install_page_packages
+  (cd viewer && "node_modules/.bin/$1" "${@:2}")
+}
+
 # from_conda FOLDER [OPTION...] PACKAGE...: fails if there is no micromamba.
 from_conda() {
   local folder=$1

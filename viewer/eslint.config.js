@@ -2,7 +2,7 @@ import js from "@eslint/js";
 import ts from "typescript-eslint";
 
 export default ts.config(js.configs.recommended, ts.configs.strict, {
-  files: ["src/**"],
+  files: ["src/**", "tools/**"],
   extends: [ts.configs.recommendedTypeChecked],
   languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
   rules: {

@@ -15,8 +15,8 @@ Layer range_layer(const trace::Type& type) {
   const std::string_view domain = type.attributes.get("domain");
   const bool nests = type.attributes.get("style") != trace::range_style::start_end;
   // The user's own names come first, and a language's frames, which are the deepest, last.
-  const int order = domain.empty() ? 0 : domain == "Python" ? 2 : 1;
   const int64_t id = type.attributes.integer("domain_id").value_or(0);
+  const int order = domain.empty() && id == 0 ? 0 : domain == "Python" ? 2 : 1;
   const std::string name = !domain.empty() ? std::string(domain) : id == 0 ? "Ranges" : text("Domain {}", id);
   if (type.source == projection_source) return {projection, order, name, "projected " + name};
   return {range, order, nests ? name : name + " (start/end)",

@@ -37,6 +37,15 @@ Store::Turn::~Turn() {
 
 Store::Store(trace::Run run)
     : run_(std::move(run)), directory_(run_), own_segments_(directory_.segments().size()) {
+  // The file of each rank has its own tracks for the host and the GPUs that it shares with others.
+  std::map<std::pair<bool, std::string_view>, TrackId> firsts;
+  for (const trace::Track& track : run_.tracks()) {
+    const bool is_host = track.kind == trace::track_kind::host;
+    const std::string_view name = is_host ? std::string_view(track.name) : track.attributes.get("uuid");
+    const bool is_shared = is_host || (track.kind == trace::track_kind::device && !name.empty());
+    const TrackId id{static_cast<uint32_t>(shown_on_.size())};
+    shown_on_.push_back(is_shared ? firsts.try_emplace({is_host, name}, id).first->second : id);
+  }
   take_in_files();
 }
 
@@ -53,8 +62,7 @@ void Store::add_derived(Fd file) {
 
 void Store::take_in_files() {
   layers_.add_new_types(run_);
-  while (shown_on_.size() < run_.tracks().size())
-    shown_on_.push_back(TrackId{static_cast<uint32_t>(shown_on_.size())});
+
   while (outlines_.size() < directory_.segments().size()) outlines_.push_back(read_outline(outlines_.size()));
 }
 
@@ -62,7 +70,11 @@ Store::Outline Store::read_outline(size_t segment) {
   Outline outline;
   const auto summary = directory_.summary(segment);
   if (!summary) {
-    time_.include(directory_.segments()[segment].time);
+    // The last segment of a recording with no end may hold any time.
+    const trace::Interval own = directory_.segments()[segment].time;
+    const trace::Interval file = run_.files()[directory_.segments()[segment].file]->time();
+    if (own.overlaps(file) && !file.empty())
+      time_.include({std::max(own.start, file.start), std::min(own.end, file.end)});
     return outline;
   }
   std::vector<TypeId>& types = outline.types.emplace();

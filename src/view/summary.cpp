@@ -19,12 +19,14 @@ void write_attributes(const trace::Attributes& attributes, JsonOut& out) {
   out.close('}');
 }
 
-void write_tracks(const trace::Run& run, const char* kind, JsonOut& out) {
+void write_tracks(Store& store, const trace::Run& run, const char* kind, JsonOut& out) {
+  const Store::Turn turn(store);
   size_t count = 0;
   out.open(kind, '{').open("listed", '[');
   for (uint32_t id = 1; id < run.tracks().size(); ++id) {
     const trace::Track& track = run.tracks()[id];
-    if (track.kind != kind || ++count > most_listed) continue;
+    if (track.kind != kind || number(store.shown_on(trace::TrackId{id})) != id || ++count > most_listed)
+      continue;
     out.open('{').add("label", shortened(label_of(run, trace::TrackId{id}), longest_text));
     write_attributes(track.attributes, out.add("name", shortened(track.name, longest_text)));
     out.close('}');
@@ -77,7 +79,7 @@ void write_summary(Timeline& timeline, trace::Run& run, JsonOut& out) {
   out.add("events", run.count([](const trace::Type& type) { return !type.has(trace::role::diagnostic); }));
   write_attributes(run.earliest_file().attributes(), out);
   for (const char* kind : {trace::track_kind::host, trace::track_kind::device, trace::track_kind::process}) {
-    write_tracks(run, kind, out);
+    write_tracks(timeline.store(), run, kind, out);
   }
   write_warnings(timeline, run, out);
   out.open("reports", '[');

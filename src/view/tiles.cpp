@@ -121,7 +121,8 @@ std::string Looks::json() { return "[" + out_.take() + "]"; }
 uint64_t Tiles::put_strips(const TileRequest& request, uint64_t effort, std::string& out) {
   Store& store = timeline_.store();
   if (request.groups.empty()) return 0;
-  if (std::exchange(revision_, store.revision()) != revision_) activities_ = activities(store);
+  const std::pair state(store.revision(), timeline_.progress() == 1);
+  if (std::exchange(known_state_, state) != state) activities_ = activities(store);
   std::unordered_map<int64_t, std::array<std::optional<Strip>, channel_count>> strips;
   for (const int64_t group : request.groups) strips[group];
   Timeline::Request wanted = {request.window, request.shift, std::vector<uint32_t>(store.rows().size()),

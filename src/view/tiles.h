@@ -32,7 +32,8 @@ class Tiles {
 
   Timeline& timeline_;
   std::vector<Activity> activities_;
-  uint64_t revision_ = UINT64_MAX;
+  // The store's revision when those were found, and whether all was digested.
+  std::pair<uint64_t, bool> known_state_ = {UINT64_MAX, false};
 };
 
 // The names and paints of pieces, numbered as they are met.

@@ -194,7 +194,7 @@ void Timeline::gather_earlier_values(const Request& request, const Visit& visit)
       lacking.insert(row);
     }
   }
-  // A row belongs to one file, whose segments are in order of time.
+  // A file's segments are in order of time. Where ranks share a row, any of their values will do.
   for (size_t segment = digests_.size(); segment-- > 0 && !lacking.empty();) {
     if (digests_[segment].empty() || store_.directory().segments()[segment].time.end >= request.window.start)
       continue;

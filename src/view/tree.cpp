@@ -14,14 +14,16 @@ constexpr size_t longest_label = 200;
 // Beyond these, a group starts out closed.
 constexpr size_t most_open_threads = 6;
 constexpr size_t most_open_processes = 8;
+constexpr ptrdiff_t most_open_counters = 12;
 
 int height_of(const trace::Track& track) {
   return track.kind == kind::host ? 2 : track.kind == kind::process || track.kind == kind::device ? 1 : 0;
 }
 
 // Only a track that is higher can be a parent, so no damage can make a loop.
-TrackId parent_of(const trace::Run& run, TrackId id) {
-  const TrackId parent = run.track(id).parent;
+TrackId parent_of(Store& store, TrackId id) {
+  const trace::Run& run = store.run();
+  const TrackId parent = store.shown_on(run.track(id).parent);
   return height_of(run.track(parent)) > height_of(run.track(id)) ? parent : TrackId::none;
 }
 
@@ -32,7 +34,8 @@ int fitness(const Layer& layer, const trace::Track& track) {
   if (is_of_gpu(track)) return layer.kind == LayerKind::work ? 1 : 0;
   if (layer.kind == LayerKind::state) return 5;
   if (layer.kind == LayerKind::sample) return 4;
-  if (layer.kind == LayerKind::range) return layer.label == "PyTorch" ? 3 : 1;
+  // A frame of Python stays open while its thread sleeps.
+  if (layer.kind == LayerKind::range) return layer.label == "PyTorch" ? 3 : layer.label == "Python" ? 0 : 1;
   return layer.kind == LayerKind::call && layer.key != "osrt" ? 2 : 0;
 }
 
@@ -51,7 +54,7 @@ class Tree {
     for (uint32_t id = 0; id < store.rows().size(); ++id) add(id);
     for (uint32_t id = 1; id < branches_.size(); ++id) {
       if (branches_[id].is_used)
-        branches_[number(parent_of(run_, TrackId{id}))].children.push_back(TrackId{id});
+        branches_[number(parent_of(store_, TrackId{id}))].children.push_back(TrackId{id});
     }
   }
 
@@ -80,7 +83,7 @@ class Tree {
     const bool is_work =
         layer.kind == LayerKind::state || layer.kind == LayerKind::sample || layer.kind == LayerKind::work;
     branches_[number(row.track)].rows.push_back(id);
-    for (TrackId track = row.track; track != TrackId::none; track = parent_of(run_, track)) {
+    for (TrackId track = row.track; track != TrackId::none; track = parent_of(store_, track)) {
       Branch& branch = branches_[number(track)];
       branch.is_used = true;
       branch.action[0] += is_named ? row.busy + count : 0;
@@ -89,21 +92,26 @@ class Tree {
     }
   }
 
-  // Ranks, devices and the streams with a fair part of the work go by their numbers, and all else by its
-  // action. A GPU that did nothing comes last.
-  auto order_of(TrackId id) const {
+  // What an action is measured by among these.
+  static double weight_of(const Branch& branch, bool is_queue) { return branch.action[is_queue ? 1 : 0]; }
+
+  // Ranks and devices go by their numbers, as do the busiest streams, threads and processes where they are
+  // alike. All else goes by its action, and a GPU that did nothing comes last.
+  auto order_of(TrackId id, double greatest_weight) const {
     const trace::Track& track = run_.track(id);
+    const trace::Attributes& facts = track.attributes;
     const Branch& branch = branches_[number(id)];
+    const bool is_queue = track.kind == kind::queue;
     const int place = track.kind != kind::device ? 1 : branch.action[1] > 0 ? 0 : 2;
-    const bool is_busy_queue =
-        track.kind == kind::queue && branch.action[1] > branches_[number(parent_of(run_, id))].action[1] / 20;
-    const int64_t given =
-        track.attributes.integer(track.kind == kind::device ? "index"
-                                 : is_busy_queue            ? "stream"
-                                                            : "rank")
-            .value_or(track.kind == kind::host ? number(id) : INT64_MAX);
-    return std::tuple(place, given, track.kind == kind::queue ? 0 : -branch.action[0], -branch.action[1],
-                      -branch.action[2], id);
+    const int64_t given = facts.integer(track.kind == kind::device ? "index" : "rank")
+                              .value_or(track.kind == kind::host ? number(id) : INT64_MAX);
+    const bool is_busiest = weight_of(branch, is_queue) > greatest_weight / (is_queue ? 10 : 2);
+    const int64_t own = facts.integer(is_queue                     ? "stream"
+                                      : track.kind == kind::thread ? "tid"
+                                                                   : "pid")
+                            .value_or(0);
+    return std::tuple(place, given, is_busiest && own > 0 ? own : INT64_MAX, is_queue ? 0 : -branch.action[0],
+                      -branch.action[1], -branch.action[2], id);
   }
 
   std::string key_of(TrackId id) const {
@@ -146,9 +154,14 @@ class Tree {
 
   void write_children(TrackId id, int64_t node, const std::string& key) {
     std::vector<TrackId>& children = branches_[number(id)].children;
-    std::vector<std::pair<decltype(order_of(id)), TrackId>> ordered;
+    double greatest = 0;
+    for (const TrackId child : children) {
+      greatest =
+          std::max(greatest, weight_of(branches_[number(child)], run_.track(child).kind == kind::queue));
+    }
+    std::vector<std::pair<decltype(order_of(id, 0)), TrackId>> ordered;
     ordered.reserve(children.size());
-    for (const TrackId child : children) ordered.emplace_back(order_of(child), child);
+    for (const TrackId child : children) ordered.emplace_back(order_of(child, greatest), child);
     std::ranges::sort(ordered);
     const bool has_named = branches_[number(id)].action[0] > 0;
     const auto is_idle_queue = [this](const auto& child) {
@@ -205,20 +218,22 @@ class Tree {
     }
     out_.close('}');
 
+    // The few counters that a program keeps itself matter more than the many metrics of a machine.
+    const auto is_metric = [&](uint32_t row) {
+      const std::string& source = run_.type(store_.rows()[row].type).source;
+      return source == "system" || source == "gpu";
+    };
     const auto counters =
         std::ranges::find(rows, LayerKind::counter, [&](uint32_t row) { return layer_of(row).kind; });
-    for (auto row = rows.begin(); row != counters; ++row) write_row(*row, node, key);
+    auto folded = std::stable_partition(counters, rows.end(), std::not_fn(is_metric));
+    if (folded - counters > most_open_counters) folded = counters;
+    for (auto row = rows.begin(); row != folded; ++row) write_row(*row, node, key);
     write_children(id, node, key);
-    if (counters == rows.end()) return;
-    // The few counters that a program keeps itself matter more than the many metrics of a machine.
-    const bool is_own = std::any_of(counters, rows.end(), [&](uint32_t row) {
-      const std::string& source = run_.type(store_.rows()[row].type).source;
-      return source != "system" && source != "gpu";
-    });
+    if (folded == rows.end()) return;
     key += "/metrics";
     const int64_t folder = open_node(node, key, "Metrics", "folder");
-    out_.add("open", is_own && rows.end() - counters < 24).close('}');
-    for (auto row = counters; row != rows.end(); ++row) write_row(*row, folder, key);
+    out_.add("open", false).close('}');
+    for (auto row = folded; row != rows.end(); ++row) write_row(*row, folder, key);
   }
 
   Store& store_;
@@ -236,18 +251,19 @@ void write_tree(Store& store, JsonOut& out) { Tree(store, out).write(); }
 
 std::vector<Activity> activities(Store& store) {
   const trace::Run& run = store.run();
-  std::vector<std::pair<int, uint32_t>> best(run.tracks().size());
+  std::vector<std::tuple<int, double, uint32_t>> best(run.tracks().size());
   for (uint32_t id = 0; const Row& row : store.rows()) {
-    std::pair<int, uint32_t>& chosen = best[number(row.track)];
-    chosen = std::max(chosen, {fitness(store.layers()[row.layer], run.track(row.track)), id++});
+    auto& chosen = best[number(row.track)];
+    chosen = std::max(chosen, {fitness(store.layers()[row.layer], run.track(row.track)), row.busy, id++});
   }
   std::vector<Activity> all;
   for (uint32_t id = 1; id < best.size(); ++id) {
-    if (best[id].first == 0) continue;
-    const TrackId parent = parent_of(run, TrackId{id});
-    all.push_back({best[id].second,
+    const auto [fit, busy, row] = best[id];
+    if (fit == 0) continue;
+    const TrackId parent = parent_of(store, TrackId{id});
+    all.push_back({row,
                    {is_of_gpu(run.tracks()[id]) ? all_gpus : all_threads, id, number(parent),
-                    number(parent_of(run, parent))}});
+                    number(parent_of(store, parent))}});
   }
   return all;
 }

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support", "exports", "foreign", "cpu", "gpu")
+pytest.register_assert_rewrite("support", "exports", "foreign", "cpu", "gpu", "viewing")
 
 import gpu  # noqa: E402
 

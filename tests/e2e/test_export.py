@@ -26,9 +26,11 @@ from support import (
     tool,
     wait_until,
 )
-from test_names import AWKWARD, PLAIN
+from test_names import AWKWARD, LONG, PLAIN
+from viewing import parts_of
 
 TYPES = ["sqlite", "perfetto", "json", "otf2", "pprof", "speedscope", "folded", "flamegraph", "tloom"]
+TYPES += ["html"]
 
 
 def totals(kind, path):
@@ -79,6 +81,11 @@ def totals(kind, path):
                 document["shared"]["frames"][event["frame"]]["name"],
                 event["at"] * (1 if event["type"] == "C" else -1),
             )
+    elif kind == "html":
+        timeline = parts_of(path)["timeline"]
+        for block in timeline["blocks"].values():
+            for look, time in zip(block[5::8], block[4::8]):
+                add(timeline["looks"][look][0], time)
     elif kind == "folded":
         for line in Path(path).read_text().splitlines():
             for name in line.rsplit(" ", 1)[0].split(";")[1:]:
@@ -140,6 +147,14 @@ def test_awkward_names_stay_text(kind):
     )
     assert len(found) == len(names)
     shows_escapes = kind in ("otf2", "folded", "flamegraph")
+    if kind == "html":
+        # A label has only the start of a name, and an event's details 16 kB.
+        assert "<script>alert" not in Path(path).read_text()
+        found = [
+            name if name[-1] != "…" else LONG
+            for name in found
+            if name[-1] != "…" or LONG.startswith(name[:-1])
+        ]
     assert {name for name in PLAIN if not shows_escapes or name.isprintable() and len(name) < 1000} <= set(
         found
     )
@@ -185,9 +200,11 @@ def test_no_export_has_the_environment_or_a_secret_value():
             gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         ), path
     assert b"--token=***" in Path("run.sqlite").read_bytes()
+    inside = json.dumps(parts_of("run.html"))
+    assert "hunter2" not in inside and "--token=***" in inside
 
 
-@pytest.mark.parametrize("kind", TYPES)
+@pytest.mark.parametrize("kind", [kind for kind in TYPES if kind != "html"])
 def test_memory_does_not_follow_the_number_of_events(kind):
     peaks = []
     for count in (1_500_000, 4_500_000) if kind != "sqlite" else (200_000, 1_000_000):
@@ -246,7 +263,7 @@ def test_names_of_outputs_and_wrong_calls():
     timeloom("export", "-t", "folded,flamegraph", "-o", "both", "trace.json")
     assert sorted(os.listdir()) == ["both.folded", "both.svg", "small.json.gz", "trace.json", "trace.sqlite"]
     assert json.loads(gzip.decompress(Path("small.json.gz").read_bytes()))["traceEvents"]
-    assert "trace.json exists" in timeloom("export", "-t", "json", "trace.json", code=1).stderr
+    assert "trace.json is the input" in timeloom("export", "-t", "json", "trace.json", code=1).stderr
     assert "Did you mean perfetto" in timeloom("export", "-t", "perfeto", "trace.json", code=2).stderr
     assert "plain file" in timeloom("export", "-o", "-", "trace.json", code=2).stderr
     assert (
@@ -312,3 +329,38 @@ def test_a_copy_of_a_cut_recording_says_that_it_was_cut():
     whole = next(FIXTURES.glob("*.tloom")).read_bytes()
     copy = export("tloom", save(whole[:-100], "cut.tloom"))
     assert "file_unfinished" in diagnostics(copy) and range_counts(copy) == range_counts("cut.tloom")
+
+
+def test_an_export_never_replaces_its_input():
+    before = Path(save([span("a", 1, 1)])).read_bytes()
+    assert "is the input" in timeloom("export", "-f", "-t", "json", "trace.json", code=1).stderr
+    assert Path("trace.json").read_bytes() == before
+
+
+def test_a_pipe_is_exported_to_a_named_file():
+    text = json.dumps([span("a", 1, 2)])
+    assert "-o" in timeloom("export", "-t", "json", "-", input=text, code=2).stderr
+    timeloom("export", "-o", "out.tloom", "-", input=text)
+    assert spans("out.tloom") == [("a", 1000, 2000)]
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [
+        ("-t json,folded -o -", "only one type"),
+        ("-o out.json.zst", ".gz"),
+        ("-o out.csv", "stats -f csv"),
+        ("--filter-time 1.5/2", "1.5s/2s"),
+    ],
+)
+def test_a_call_that_would_not_do_what_it_seems_to_is_refused(flags, advice):
+    assert advice in timeloom("export", *flags.split(), save([span("a", 1, 1)]), code=2).stderr
+    assert os.listdir() == ["trace.json"]
+
+
+def test_a_folder_tells_of_an_export_beside_its_input_and_of_traces_that_it_leaves_out():
+    save([span("a", 1, 5000)], "job/first.json")
+    export("json", "job/first.json", name="job/copy")
+    assert "counted twice" in timeloom("stats", "job").stderr
+    export("tloom", "job/first.json", name="job/first")
+    assert "not job/copy.json" in timeloom("stats", "job").stderr

@@ -32,7 +32,9 @@ export function useAnswer<Route extends keyof Answers>(
   if (busyWith.current !== topic) version.current = latest;
   const key = topic + version.current;
   useEffect(() => {
-    if (!question || kept.has(key)) return;
+    if (!question) return;
+    // Another component may have got it since this one was drawn.
+    if (kept.has(key)) return setGot({ answer: kept.get(key) as Answers[Route], topic });
     const cancel = new AbortController();
     const settle = (asked: Asked<Answers[Route]>): void => {
       if (cancel.signal.aborted) return;

@@ -4,8 +4,11 @@ import { ServerError } from "./data/server";
 import { sentence } from "./format";
 import { edition, event, model, notice, outage, source, status } from "./state";
 
+let wake = (): void => {};
+
 /** For what has no place of its own to fail in. The banner tells of an outage, and a new edition is no failure. */
 export function complain(error: unknown): void {
+  if (error instanceof ServerError && error.status === 409) wake();
   if (
     error instanceof ServerError ? error.status === 0 || error.status === 409 : error instanceof DOMException
   )
@@ -47,6 +50,6 @@ export async function follow(): Promise<void> {
     }
     if (source.isEmbedded) return;
     const isBusy = status.value.progress < 1 && !outage.value;
-    await new Promise((go) => setTimeout(go, isBusy ? Math.min(30 * (round + 1), 400) : 1000));
+    await new Promise<void>((go) => setTimeout((wake = go), isBusy ? Math.min(30 * (round + 1), 400) : 1000));
   }
 }

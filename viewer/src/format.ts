@@ -8,7 +8,7 @@ const timeUnits = [
 
 function significant(value: number): string {
   const size = Math.abs(value);
-  return value.toFixed(size >= 100 ? 0 : size >= 10 ? 1 : 2);
+  return value.toFixed(size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2);
 }
 
 /** To three digits, such as "4.21 ms". */
@@ -60,11 +60,7 @@ export function quantity(value: number, unit: string): string {
 
 /** A C++ function without its type, namespaces, template arguments and parameters. Other names stay. */
 export function shortName(name: string): string {
-  if (
-    !/^[\w:() ]*\w(<|\()/.test(name) ||
-    !(name.startsWith("void ") || /^[\w:]+(<.*>)?\(.*[)…]$/s.test(name))
-  )
-    return name;
+  if (!/^void .*[(<]|^[\w:]+(<.*>)?\(.*[)…]$/s.test(name.slice(0, 4096))) return name;
   let [bare, depth] = ["", 0];
   for (const letter of name.replace(/\(anonymous namespace\)|<unnamed>/g, "_")) {
     if (letter === "(" && depth === 0) break;

@@ -88,7 +88,7 @@ function Bars(props: {
   table: Table;
   parts: Part[];
   labelOf: (cells: Cells) => string;
-  verdict?: (shares: number[]) => string;
+  verdict: (shares: number[], total: number) => string;
 }): JSX.Element {
   const { table, parts } = props;
   const amountsOf = (cells: Cells): number[] =>
@@ -97,7 +97,14 @@ function Bars(props: {
   const total = sums.reduce((sum, amount) => sum + amount, 0);
   return (
     <>
-      {props.verdict && total > 0 && <p class="verdict">{props.verdict(sums.map((sum) => sum / total))}</p>}
+      {total > 0 && (
+        <p class="verdict">
+          {props.verdict(
+            sums.map((sum) => sum / total),
+            total,
+          )}
+        </p>
+      )}
       {table.rows.slice(0, mostBars).map((cells, i) => (
         <Bar
           key={i}
@@ -184,6 +191,32 @@ function Top({ table, style }: { table: Table; style: string }): JSX.Element {
   );
 }
 
+function Threads({ hasLocks }: { hasLocks: boolean }): JSX.Element {
+  const locks = useAnswer("report", hasLocks ? { name: "lock_sum" } : null).answer;
+  const inLocks =
+    locks?.rows.reduce((sum, cells) => sum + Number(cellOf(locks, cells, "Total Time")), 0) ?? 0;
+  const verdict = ([running = 0, preempted = 0]: number[], total: number): string =>
+    [
+      `The threads ran for ${percent(running)} of their time.`,
+      inLocks > total / 20 && `For ${percent(Math.min(inLocks / total, 1))}, they waited for locks.`,
+      preempted > 0.05 && `For ${percent(preempted)}, they waited for a core.`,
+    ]
+      .filter(Boolean)
+      .join(" ");
+  return (
+    <Card title="Threads" report="thread_state_sum">
+      {(table) => (
+        <Bars
+          table={table}
+          parts={threadParts}
+          verdict={verdict}
+          labelOf={(cells) => `${cellOf(table, cells, "Name") || "Thread"} (${cellOf(table, cells, "TID")})`}
+        />
+      )}
+    </Card>
+  );
+}
+
 const tops = [
   ["gpu_kern_sum", "Kernels", "kernel"],
   ["api_sum", "GPU API calls", "call"],
@@ -195,8 +228,10 @@ const tops = [
 
 /** It takes the names of the reports that have data. */
 export function TimeSpent({ reports }: { reports: Set<string> }): JSX.Element {
+  const threads = reports.has("thread_state_sum") && <Threads hasLocks={reports.has("lock_sum")} />;
   return (
     <>
+      {!reports.has("gpu_time_sum") && threads}
       {reports.has("gpu_time_sum") && (
         <Card title="GPU time" report="gpu_time_sum">
           {(table) => (
@@ -221,19 +256,7 @@ export function TimeSpent({ reports }: { reports: Set<string> }): JSX.Element {
             ),
         )}
       </div>
-      {reports.has("thread_state_sum") && (
-        <Card title="Threads" report="thread_state_sum">
-          {(table) => (
-            <Bars
-              table={table}
-              parts={threadParts}
-              labelOf={(cells) =>
-                `${cellOf(table, cells, "Name") || "Thread"} (${cellOf(table, cells, "TID")})`
-              }
-            />
-          )}
-        </Card>
-      )}
+      {reports.has("gpu_time_sum") && threads}
     </>
   );
 }

@@ -3,7 +3,7 @@ import type { JSX } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
 import { colorOfName, css } from "../colors";
 import { frameFlag } from "../data/types";
-import { percent, visible } from "../format";
+import { percent, shortName, visible } from "../format";
 import { useCanvas } from "../timeline/canvas";
 import { Surface } from "../timeline/surface";
 import type { Branch } from "./tree";
@@ -42,7 +42,7 @@ function drawBox(surface: Surface, { branch, depth, left, width }: Box): void {
   surface.box(css(color), x, y, pixels - 1, surface.px(levelHeight - 1));
   const room = pixels - surface.px(8);
   if (room < surface.px(20)) return;
-  const name = visible(branch.name);
+  const name = visible(shortName(branch.name));
   const letters = Math.floor((name.length * room) / surface.context.measureText(name).width);
   surface.context.fillStyle = "#10151c";
   surface.context.fillText(

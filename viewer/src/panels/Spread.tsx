@@ -57,7 +57,7 @@ export function Spread({ all, own }: { all: Durations; own?: number }): JSX.Elem
         </div>
         <div>
           <dt>Median</dt>
-          <dd>≈ {duration(quantile(all, 0.5))}</dd>
+          <dd>≈ {duration((quantile(all, 0.5) + quantile(all, 0.5 + 0.25 / all.count)) / 2)}</dd>
         </div>
         <div>
           <dt>99th</dt>

@@ -5,7 +5,7 @@ import { useEffect, useMemo, useRef } from "preact/hooks";
 import { show, zoomBy } from "../actions";
 import { allGpus, allThreads } from "../data/types";
 import * as state from "../state";
-import { axisHeight, drawTicks } from "./axis";
+import { axisHeight, baseLabel, drawTicks } from "./axis";
 import { useCanvas } from "./canvas";
 import { drawStrip } from "./charts";
 import { Feed } from "./feed";
@@ -13,7 +13,9 @@ import { wheelPixels } from "./gestures";
 import { Surface } from "./surface";
 
 /** It changes when tiles should be fetched again. */
-export const stamp = computed(() => `${state.model.value.revision} ${state.status.value.progress}`);
+export const stamp = computed(
+  () => `${state.edition.value} ${state.model.value.revision}  ${state.status.value.progress}`,
+);
 
 const gpuCount = computed(() => {
   const { nodes } = state.model.value;
@@ -46,7 +48,7 @@ export function Overview(): JSX.Element {
   const ref = useRef<HTMLCanvasElement>(null);
   const groups = gpuCount.value > 0 ? [allGpus, allThreads] : [allThreads];
   const feed: Feed = useMemo(() => new Feed(() => redraw()), []);
-  const [, redraw] = useCanvas(
+  const [area, redraw] = useCanvas(
     ref,
     (canvas, size) => {
       const window = state.whole.value;
@@ -91,6 +93,7 @@ export function Overview(): JSX.Element {
   return (
     <div class="overview">
       <div class="overview-names">
+        <span>{area.value.width > 0 && baseLabel(state.whole.value, area.value.width)}</span>
         {groups.map((group) => (
           <span key={group}>{group === allGpus ? "GPU busy" : "CPU busy"}</span>
         ))}

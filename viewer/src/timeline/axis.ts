@@ -48,7 +48,7 @@ export function drawAxis(surface: Surface, selected: Interval | null): void {
   drawTicks(surface, 0);
   if (!selected || selected.end < surface.window.start || selected.start > surface.window.end) return;
   const [from, to] = [surface.x(selected.start), surface.x(selected.end)];
-  surface.box(theme.accent, from, surface.px(10), to - from, surface.px(2));
+  surface.box(theme.accent, from, height - surface.px(2), to - from, surface.px(2));
   for (const x of [from, to])
     surface.box(theme.accent, x - 1, surface.px(3), surface.px(2), height - surface.px(3));
   if (selected.end === selected.start) return;

@@ -51,7 +51,12 @@ export function drawCounter(
   context.globalAlpha = 0.25;
   context.fill();
   context.globalAlpha = 1;
-  surface.text(theme.faint, quantity(high, node.unit ?? ""), surface.px(4), top + surface.px(7));
+  surface.text(
+    theme.faint,
+    `${low === 0 ? 0 : quantity(low, node.unit ?? "")} to ${quantity(high, node.unit ?? "")}`,
+    surface.px(4),
+    top + surface.px(7),
+  );
 }
 
 export function busyAt({ content, request }: Held<Strip>, time: number): number[] {

@@ -1,6 +1,7 @@
 // Holds the tiles for the lines on the screen. A frame draws whatever is here, at whatever level of detail,
 // and the feed then fetches what was lacking, one request at a time. So moving never waits for the network.
 import { complain } from "../connection";
+import { ServerError } from "../data/server";
 import type { Interval, Lane, Look, Strip, Tile, TileRequest } from "../data/types";
 import { source } from "../state";
 import { shiftFor } from "./window";
@@ -27,6 +28,7 @@ export interface Held<Content> {
 const mostRows = 1024;
 const mostPieces = 4e6;
 const mostCells = 16384;
+const latest = 2 ** 61 - 1024;
 // Of the window, on each side, so that a pan starts with no gap.
 const margin = 0.2;
 
@@ -35,7 +37,7 @@ export class Feed {
   readonly strips = new Map<number, Held<Strip>>();
   /** Whether all that was wished for is here, and at which detail. */
   detail: Tile["detail"] | "loading" = "loading";
-  private edition = 0;
+
   private isBusy = false;
   private patience = 0;
 
@@ -43,11 +45,7 @@ export class Feed {
 
   wish(wish: Wish): void {
     clearTimeout(this.patience);
-    if (wish.edition !== this.edition) {
-      this.edition = wish.edition;
-      this.rows.clear();
-      this.strips.clear();
-    }
+
     const request = this.requestFor(wish);
     const serves = (held?: Held<unknown>): boolean =>
       held?.stamp === wish.stamp &&
@@ -78,7 +76,10 @@ export class Feed {
 
   private requestFor({ window, pixels, edition, ...wish }: Wish): TileRequest {
     const extra = (window.end - window.start) * margin;
-    const [start, end] = [Math.floor(window.start - extra), Math.ceil(window.end + extra)];
+    const [start, end] = [
+      Math.max(Math.floor(window.start - extra), -latest),
+      Math.min(Math.ceil(window.end + extra), latest),
+    ];
     const rows = [...wish.rows].slice(0, mostRows);
     const groups = [...wish.groups].slice(0, mostRows - rows.length);
     const lanes = rows.reduce((sum, [, levels]) => sum + levels, groups.length);
@@ -91,11 +92,12 @@ export class Feed {
     if (this.isBusy) return;
     this.isBusy = true;
     try {
-      const tile = await source.tile(request);
-      if (request.edition === this.edition) this.keep(tile, request, wish);
+      this.keep(await source.tile(request), request, wish);
     } catch (error) {
       complain(error);
-      await new Promise((go) => setTimeout(go, 500));
+      await new Promise((go) =>
+        setTimeout(go, error instanceof ServerError && error.status === 409 ? 50 : 500),
+      );
     }
     this.isBusy = false;
     this.onChange();

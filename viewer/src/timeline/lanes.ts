@@ -182,7 +182,7 @@ export class LanePainter {
       const label = (paints.labels[id] ??= labelOf(surface, look, paints.pixels[id] ?? 0));
       // Measuring each cut would cost more than all the rest. The canvas squeezes one that is a little long.
       const letters = Math.floor((label.text.length * room) / label.width) - 2;
-      if (label.width > room && letters < 3) continue;
+      if (label.width > room && letters < 4) continue;
       surface.context.fillStyle = label.color || surface.theme.faint;
       surface.context.fillText(
         label.width > room ? `${label.text.slice(0, letters)}…` : label.text,
