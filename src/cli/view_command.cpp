@@ -36,8 +36,9 @@ int run_view(const Words& words) {
   bool wants_help = false;
   const auto set_port = [&options](const std::string& value) {
     const int64_t port = parse_integer(value).value_or(-1);
-    if (port < 0 || port > UINT16_MAX)
+    if (port < 0 || port > UINT16_MAX) {
       throw wrong_call(text("--port cannot be \"{}\". Give a number up to 65535.", value));
+    }
     options.port = static_cast<uint16_t>(port);
   };
   const std::vector<Flag> flags = {
@@ -51,8 +52,9 @@ int run_view(const Words& words) {
     print(text("{}{}{}", help_start, describe(flags), examples));
     return 0;
   }
-  if (options.paths.empty())
+  if (options.paths.empty()) {
     throw wrong_call("no file was given. Name a recording: `timeloom view run.tloom`.");
+  }
   console::set_quiet(is_quiet);
   options.opens_browser = !stays_closed;
   const auto open = [&options] {

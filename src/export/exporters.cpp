@@ -119,8 +119,9 @@ std::vector<Target> choose_targets(std::vector<std::string> types, const std::st
       (inputs[0] == "-" || inputs[0].starts_with("/dev/fd/") || inputs[0] == "/dev/stdin")) {
     throw wrong_call("the input is a pipe, and has no name to give the export. Name that with -o.");
   }
-  if (output == "-" && types.size() > 1)
+  if (output == "-" && types.size() > 1) {
     throw wrong_call("only one type can go to the standard output. Name files with -o.");
+  }
   if (ends_in({".zst", ".xz", ".bz2", ".zip"})) {
     throw wrong_call(
         text("{} cannot be packed as its name says. End it in .gz, or use -o - and a pipe.", output));

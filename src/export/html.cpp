@@ -64,8 +64,9 @@ class Html {
     }
     packed = in_base64({packed.data(), size});
     written_ += packed.size();
-    if (written_ > most_bytes)
+    if (written_ > most_bytes) {
       job_.output.fail(text("it would have over {} MB. {}", most_bytes / 1'000'000, advice));
+    }
     job_.output.write(text(R"(<script type="application/octet-stream" id="part:{}">{}</script>)"
                            "\n",
                            name, packed));
@@ -113,8 +114,9 @@ class Html {
       for (uint32_t block = 0; block < count; ++block) write_block({segment, block}, looks, out);
     }
     out.close('}').key("looks").raw(looks.json()).open("activities", '[');
-    for (const auto& [row, groups] : view::activities(store_))
+    for (const auto& [row, groups] : view::activities(store_)) {
       out.list(row, groups[0], groups[1], groups[2], groups[3]);
+    }
     write_model(timeline_, job_.run, out.close(']').open("model", '{'));
     write_part("timeline", out.close('}').close('}').take());
 
@@ -130,9 +132,11 @@ class Html {
     write_part("summary", out.take());
     for (const report::Report& report : report::all_reports()) {
       if (!has_subject(job_.run, report)) continue;
-      view::write_report(job_.run, report::parse_request(report.name), {}, {}, out);
+      view::write_report(job_.run, report::parse_request(report.name), {}, false, {}, out);
       write_part(report.name, out.take());
     }
+    view::write_report(job_.run, report::parse_request("nvtx_sum"), {}, true, {}, out);
+    write_part("nvtx_sum folded", out.take());
     write_part("flame of samples", flame_json(job_.run, true, {}));
     write_part("flame of spans", flame_json(job_.run, false, {}));
   }

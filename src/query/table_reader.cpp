@@ -34,10 +34,11 @@ std::string TableReader::details(size_t row) {
   std::vector<uint64_t> values(batch.type().columns.size());
   for (size_t i = 0; i < values.size(); ++i) values[i] = batch.field(i)[row];
   const std::optional<size_t> more = batch.type().column("fields");
-  const bool has_more = more && batch.type().columns[*more].kind == ColumnKind::string;
-  const std::string_view object = has_more ? run_.names()[batch.field(more).string(row)] : "";
-  if (!object.starts_with("{\"") || !object.ends_with('}'))
+  const bool is_text = more && batch.type().columns[*more].kind == ColumnKind::string;
+  const std::string_view object = is_text ? run_.names()[batch.field(more).string(row)] : "";
+  if (!more || !object.starts_with("{\"") || !object.ends_with('}')) {
     return report::fields_json(run_, batch.type(), values);
+  }
   // Its members join the others.
   values[*more] = 0;
   std::string all = report::fields_json(run_, batch.type(), values);

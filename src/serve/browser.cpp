@@ -19,9 +19,9 @@ namespace {
 
 constexpr const char* file_name = "/open.html";
 
-bool is_set(const char* name) {
+std::string_view variable(const char* name) {
   const char* value = std::getenv(name);
-  return value != nullptr && *value != '\0';
+  return value != nullptr ? value : "";
 }
 
 // Returns 0 or an errno. In a session of its own, it outlives a Ctrl-C.
@@ -47,8 +47,9 @@ int start(const std::vector<std::string>& command) {
 }  // namespace
 
 Browser::Browser(const std::string& url) {
-  if (!is_set("BROWSER") && !is_set("DISPLAY") && !is_set("WAYLAND_DISPLAY")) return;
-  const std::string program(is_set("BROWSER") ? split(std::getenv("BROWSER"), ':')[0] : "xdg-open");
+  const std::string_view chosen = variable("BROWSER");
+  if (chosen.empty() && variable("DISPLAY").empty() && variable("WAYLAND_DISPLAY").empty()) return;
+  const std::string program(chosen.empty() ? "xdg-open" : split(chosen, ':')[0]);
   std::string folder = temporary_folder() + "/timeloom-view-XXXXXX";
   int code = mkdtemp(folder.data()) != nullptr ? 0 : errno;
   if (code == 0) {
@@ -60,8 +61,9 @@ Browser::Browser(const std::string& url) {
              url));
   }
   if (code == 0) code = start({program, folder + file_name});
-  if (code != 0)
+  if (code != 0) {
     console::notice(text("Cannot start {}: {}. Open the address yourself.", program, errno_text(code)));
+  }
 }
 
 Browser::~Browser() {

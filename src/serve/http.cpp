@@ -128,8 +128,9 @@ struct Server::State {
     std::optional<Request> request = read_request(given);
     if (!request) return plain_text(400, "The request's path or query is malformed.");
     if (std::optional<Response> response = handlers.at_once(*request)) return response;
-    if (at_work == most_at_work)
+    if (at_work == most_at_work) {
       return plain_text(429, "The viewer has too many requests at once. Try again.");
+    }
     request->is_abandoned = watch(given);
     std::thread([this, given, own = std::move(*request)] { work_on(given, own); }).detach();
     ++at_work;
@@ -172,8 +173,9 @@ void Server::run(Handlers handlers, const std::function<void()>& on_ready) {
   state_->handlers = std::move(handlers);
   const auto take = [](evhttp_request* request, void* state) {
     try {
-      if (const std::optional<Response> response = static_cast<State*>(state)->take(request))
+      if (const std::optional<Response> response = static_cast<State*>(state)->take(request)) {
         send(request, *response);
+      }
     } catch (const std::exception& error) {
       send(request, plain_text(503, text("The viewer has run out of threads or memory: {}.", error.what())));
     }

@@ -39,6 +39,7 @@ struct Call {
     return checked_number(name, request.parameter(name), least, most);
   }
   uint32_t index(std::string_view name) const { return static_cast<uint32_t>(number(name)); }
+  uint64_t duration(std::string_view name) const { return static_cast<uint64_t>(number(name, 0, INT64_MAX)); }
   view::EventId id(std::string_view name) const { return view::parse_event_id(request.parameter(name)); }
 
   trace::Interval window() const {
@@ -60,7 +61,7 @@ struct Call {
     return {match == "label"      ? view::Pattern::label
             : match == "function" ? view::Pattern::function
                                   : view::Pattern::part,
-            request.body};
+            request.body, std::nullopt, has("lasting") ? std::optional(duration("lasting")) : std::nullopt};
   }
   trace::Run own_run() const {
     trace::Run run = edition.run.copy();
@@ -134,8 +135,9 @@ void event(const Call& call, JsonOut& out) {
       write_facts(call.store(), call.edition.links, call.id("id"), out.open('{'), call.check);
   const Store::Turn turn(call.store());
   const trace::Names& names = call.store().run().names();
-  for (out.open("frames", '{'); stack != trace::StackId::none; stack = names[stack].caller)
+  for (out.open("frames", '{'); stack != trace::StackId::none; stack = names[stack].caller) {
     view::write_frame(names, stack, out);
+  }
   out.close('}').close('}');
 }
 
@@ -144,7 +146,8 @@ void links(const Call& call, JsonOut& out) {
 }
 
 void durations(const Call& call, JsonOut& out) {
-  write_durations(call.store(), call.pattern(), out, call.check);
+  write_durations(call.store(), call.pattern(), call.has("than") ? call.duration("than") : 0, out,
+                  call.check);
 }
 
 void statistics(const Call& call, JsonOut& out) {
@@ -159,7 +162,8 @@ void flame(const Call& call, JsonOut& out) {
 
 void table(const Call& call, JsonOut& out) {
   trace::Run run = call.own_run();
-  write_report(run, report::parse_request(call.request.parameter("name")), call.window(), call.order(), out);
+  write_report(run, report::parse_request(call.request.parameter("name")), call.window(), call.has("fold"),
+               call.order(), out);
 }
 
 void sql(const Call& call, JsonOut& out) {

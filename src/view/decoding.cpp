@@ -73,8 +73,9 @@ void Store::choose_levels(BlockId id, trace::Batch& batch) {
   }
   if (states_depths(id, batch.type())) {
     const trace::Field depths = batch.field("depth");
-    for (size_t i = 0; i < batch.size(); ++i)
+    for (size_t i = 0; i < batch.size(); ++i) {
       event_levels_[i] = static_cast<uint8_t>(std::min(depths[i], deepest_level));
+    }
     return;
   }
   const std::span<const Event> events = batch.events();

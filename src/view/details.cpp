@@ -124,8 +124,9 @@ trace::StackId write_facts(Store& store, Links& links, EventId id, JsonOut& out,
   }
   out.open("fields", '[');
   for (const Field& field : fields) {
-    if (field.value != "null")
+    if (field.value != "null") {
       out.list(shortened(field.name, longest_short_name), shortened(field.value, longest_value), field.unit);
+    }
   }
   out.close(']').add("stack", number(stack));
   return stack;

@@ -49,8 +49,9 @@ bool Links::may_have(const Place& place, uint64_t value, const Check& check) {
     store_.scan_blocks(place.second, scan_for(side, {}, false, check), [&](BlockId, trace::Batch& batch) {
       const trace::Field values = batch.field(batch.type().link_column(side.first, side.second));
       for (size_t row = 0; row < batch.size(); ++row) {
-        if (values[row] != 0)
+        if (values[row] != 0) {
           range = {std::min(range.first, values[row]), std::max(range.second, values[row])};
+        }
       }
     });
     known = values_.emplace(place, range).first;
@@ -69,8 +70,9 @@ std::span<const Links::End> Links::matching(const Place& place, const End& own, 
     store_.scan_blocks(place.second, scan_for(side, {}, false, check),
                        [&](BlockId block, trace::Batch& batch) {
                          const size_t column = batch.type().link_column(side.first, side.second).value_or(0);
-                         for (uint32_t row = 0; row < batch.size(); ++row)
+                         for (uint32_t row = 0; row < batch.size(); ++row) {
                            ends.push_back(end_of(batch, {block, row}, side, column));
+                         }
                        });
     std::ranges::stable_sort(ends, {}, &End::key);
     end_count_ += ends.size();
@@ -92,8 +94,10 @@ std::optional<Links::End> Links::cause_of(const std::string& kind, const End& ef
     auto at = std::ranges::upper_bound(causes, effect.time, {}, &End::time);
     for (int tried = 0; tried < 3 && at != causes.begin(); ++tried) {
       const End& cause = *--at;
-      if (cause.id != effect.id && (!best || (is_launch ? cause.end >= best->end : cause.time > best->time)))
+      if (cause.id != effect.id &&
+          (!best || (is_launch ? cause.end >= best->end : cause.time > best->time))) {
         best = cause;
+      }
     }
     if (best) scan.window.start = best->time;
   });
@@ -131,16 +135,18 @@ std::vector<Linked> Links::of(EventId id, const Check& check) {
     for (size_t column = 0; column < batch.type().columns.size(); ++column) {
       for (const trace::Link& link : batch.type().columns[column].links) {
         const Side side = {link.kind, link.end};
-        if (!link.kind.empty() && batch.field(column)[id.index] != 0)
+        if (!link.kind.empty() && batch.field(column)[id.index] != 0) {
           own.emplace_back(side, end_of(batch, id, side, column));
+        }
       }
     }
   }
   std::vector<Linked> linked;
   for (const auto& [side, end] : own) {
     if (side.second == LinkEnd::cause) {
-      for (const End& effect : effects_of(side.first, end, check))
+      for (const End& effect : effects_of(side.first, end, check)) {
         linked.push_back({side.first, LinkEnd::effect, effect.id});
+      }
     } else if (const std::optional<End> cause = cause_of(side.first, end, check)) {
       linked.push_back({side.first, LinkEnd::cause, cause->id});
     }

@@ -70,8 +70,9 @@ class Projection {
       trace::Type type = {projection_source, "range on the GPU"};
       type.columns = {
           {"operations"}, {"host_duration", trace::ColumnKind::natural, "ns"}, {"tid"}, {"color"}};
-      for (const char* key : {"domain", "domain_id"})
+      for (const char* key : {"domain", "domain_id"}) {
         type.attributes.set(key, run_.type(range).attributes.get(key));
+      }
       found->second = writer_.declare(type);
     }
     return found->second;

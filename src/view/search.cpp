@@ -26,11 +26,24 @@ class Matcher {
     const std::span<const uint64_t> names = batch.names();
     const trace::Field stacks = pattern_.kind == Pattern::function ? batch.stacks("stack") : trace::Field();
     const StringId whole = pattern_.kind == Pattern::label ? name_for(batch) : StringId::empty;
+    const bool has_forms =
+        whole != StringId::empty && !pattern_.layer && batch.type().has(trace::role::kernel);
+    const trace::Field bases = has_forms ? batch.field("base_name") : trace::Field();
+    const trace::Field mangled = has_forms ? batch.field("mangled_name") : trace::Field();
+    const auto is_whole = [&](uint32_t row) {
+      return names[row] == number(whole) ||
+             (has_forms && (bases.string(row) == whole || mangled.string(row) == whole));
+    };
     for (uint32_t row = 0; row < batch.size(); ++row) {
-      const bool matches = pattern_.kind == Pattern::label      ? names[row] == number(whole)
+      const bool matches = pattern_.kind == Pattern::label      ? is_whole(row)
                            : pattern_.kind == Pattern::function ? has_function(stacks.stack(row))
                                                                 : has_part(names[row]);
       if (matches) rows_.push_back(row);
+    }
+    if (pattern_.lasting && !rows_.empty()) {
+      std::erase_if(rows_, [durations = batch.durations(), this](uint32_t row) {
+        return durations[row] != pattern_.lasting;
+      });
     }
     return rows_;
   }
@@ -41,6 +54,7 @@ class Matcher {
   bool wants(trace::TypeId type) const {
     const uint32_t layer = store_.layers().of(type);
     if (layer == Layers::none || pattern_.layer) return layer == pattern_.layer;
+    if (pattern_.lasting && store_.run().type(type).shape != trace::Shape::span) return false;
     const LayerKind kind = store_.layers()[layer].kind;
     if (pattern_.kind == Pattern::function) return kind == LayerKind::sample;
     // A projection would count each range twice.
@@ -54,8 +68,9 @@ class Matcher {
     std::string_view name = pattern_.text;
     if (pattern_.layer) return names.intern(name);
     const std::string domain = std::string(type.attributes.get("domain")) + ":";
-    if (type.has(trace::role::range) && name.starts_with(domain))
+    if (type.has(trace::role::range) && name.starts_with(domain)) {
       return names.intern(name.substr(domain.size()));
+    }
     if (name.starts_with('[') && (type.has(trace::role::copy) || type.has(trace::role::fill))) {
       for (const uint64_t id : std::set(batch.names().begin(), batch.names().end())) {
         const StringId own{static_cast<uint32_t>(id)};
@@ -82,8 +97,9 @@ class Matcher {
   bool has_function(trace::StackId stack) {
     const trace::Names& names = store_.run().names();
     return remembered(number(stack), [&] {
-      while (stack != trace::StackId::none && names[names[stack].function] != pattern_.text)
+      while (stack != trace::StackId::none && names[names[stack].function] != pattern_.text) {
         stack = names[stack].caller;
+      }
       return stack != trace::StackId::none;
     });
   }
@@ -118,8 +134,9 @@ std::optional<EventId> find_next(Store& store, const Pattern& pattern, trace::Na
   store.scan(scan, [&](BlockId block, trace::Batch& batch) {
     for (const uint32_t row : matcher.rows_of(batch)) {
       const Key key = {batch.events()[row].start, {block, row}};
-      if (!scan.window.overlaps({key.first, key.first}) || (after && !comes_before({time, *after}, key)))
+      if (!scan.window.overlaps({key.first, key.first}) || (after && !comes_before({time, *after}, key))) {
         continue;
+      }
       if (best && !comes_before(key, *best)) continue;
       best = key;
       (is_backwards ? scan.window.start : scan.window.end) = key.first;
@@ -128,9 +145,9 @@ std::optional<EventId> find_next(Store& store, const Pattern& pattern, trace::Na
   return best ? std::optional(best->second) : std::nullopt;
 }
 
-void write_durations(Store& store, const Pattern& pattern, JsonOut& out, const Check& check) {
+void write_durations(Store& store, const Pattern& pattern, uint64_t than, JsonOut& out, const Check& check) {
   Matcher matcher(store, pattern);
-  uint64_t matches = 0, count = 0, least = UINT64_MAX, most = 0;
+  uint64_t matches = 0, count = 0, shorter = 0, least = UINT64_MAX, most = 0;
   double total = 0;
   EventId longest;
   std::vector<uint64_t> cells(log_cells::count);
@@ -145,11 +162,12 @@ void write_durations(Store& store, const Pattern& pattern, JsonOut& out, const C
       const uint64_t duration = durations[row];
       if (count++ == 0 || duration > most) most = duration, longest = {block, row};
       least = std::min(least, duration);
+      shorter += duration < than ? 1 : 0;
       total += static_cast<double>(duration);
       ++cells[log_cells::cell_of(duration)];
     }
   });
-  out.open('{').add("matches", matches).add("count", count).add("total", total);
+  out.open('{').add("matches", matches).add("count", count).add("total", total).add("shorter", shorter);
   out.add("min", std::min(least, most))
       .add("max", most)
       .add("longest", count > 0 ? text_of(longest) : "")

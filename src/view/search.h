@@ -10,13 +10,15 @@ namespace timeloom::view {
 struct Pattern {
   enum Kind : uint8_t {
     part,     // of a name, in any letter case
-    label,    // a whole name, or as a report shows it, such as "domain:name"
+    label,    // a whole name, or as a report shows it, such as "domain:name" or a kernel's base name
     function  // anywhere in a sample's stack
   };
   Kind kind = part;
   std::string text;
   // Where it is set, only the events of one layer.
   std::optional<uint32_t> layer;
+  // Where it is set, only those of this duration.
+  std::optional<uint64_t> lasting;
 };
 
 // For the others of an event's name.
@@ -27,8 +29,8 @@ std::optional<EventId> find_next(Store& store, const Pattern& pattern, trace::Na
                                  std::optional<EventId> after, bool is_backwards, const Check& check);
 
 // An object with the number of matches, and for those with a true length their extremes, the id of the
-// longest, and cells of [least duration, count] that are 1.6% wide.
-void write_durations(Store& store, const Pattern& pattern, JsonOut& out, const Check& check);
+// longest, how many are shorter than `than`, and cells of [least duration, count] that are 1.6% wide.
+void write_durations(Store& store, const Pattern& pattern, uint64_t than, JsonOut& out, const Check& check);
 
 // A table of the spans in a window by name, with only the time that lies inside.
 report::Table window_statistics(Store& store, trace::Interval window, const Check& check);

@@ -14,8 +14,9 @@ void Sheet::add(Lane lane, std::span<const Piece> pieces) {
   merge(pieces, shift_, lane.is_counter, pieces_);
   lane.count = static_cast<uint32_t>(pieces_.size() - lane.first);
   lane.longest = 0;
-  for (const Piece& piece : this->pieces(lane))
+  for (const Piece& piece : this->pieces(lane)) {
     lane.longest = std::max(lane.longest, piece.end - piece.start);
+  }
   lanes_.push_back(lane);
 }
 
@@ -57,8 +58,9 @@ void merge(std::span<const Piece> pieces, int shift, bool is_counter, std::vecto
       band.count = static_cast<uint32_t>(std::min<uint64_t>(uint64_t{band.count} + next.count, UINT32_MAX));
       band.amount = is_counter ? next.amount : band.amount + next.amount;
       band.low = std::min(band.low, next.low);
-      if (next.high > band.high)
+      if (next.high > band.high) {
         std::tie(band.high, band.name, band.paint) = std::tie(next.high, next.name, next.paint);
+      }
     }
     out.push_back(band);
   }

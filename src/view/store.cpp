@@ -73,8 +73,9 @@ Store::Outline Store::read_outline(size_t segment) {
     // The last segment of a recording with no end may hold any time.
     const trace::Interval own = directory_.segments()[segment].time;
     const trace::Interval file = run_.files()[directory_.segments()[segment].file]->time();
-    if (own.overlaps(file) && !file.empty())
+    if (own.overlaps(file) && !file.empty()) {
       time_.include({std::max(own.start, file.start), std::min(own.end, file.end)});
+    }
     return outline;
   }
   std::vector<TypeId>& types = outline.types.emplace();
@@ -212,8 +213,9 @@ void Store::count(const Sheet& sheet) {
   for (const Lane& lane : sheet.lanes()) {
     Row& row = rows_[lane.row];
     for (const Piece& piece : sheet.pieces(lane)) {
-      if (layers_[row.layer].kind == LayerKind::loss && piece.end > piece.start)
+      if (layers_[row.layer].kind == LayerKind::loss && piece.end > piece.start) {
         time_.include({piece.start, piece.end});
+      }
       row.count += piece.count;
       row.busy += lane.level == 0 && !lane.is_counter ? piece.amount : 0;
       row.low = std::min(row.low, piece.low);

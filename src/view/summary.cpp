@@ -14,8 +14,9 @@ constexpr size_t longest_text = 4096;
 
 void write_attributes(const trace::Attributes& attributes, JsonOut& out) {
   out.open("facts", '{');
-  for (const auto& [key, value] : attributes.items())
+  for (const auto& [key, value] : attributes.items()) {
     out.add(shortened(key, longest_text), shortened(value, longest_text));
+  }
   out.close('}');
 }
 
@@ -25,8 +26,9 @@ void write_tracks(Store& store, const trace::Run& run, const char* kind, JsonOut
   out.open(kind, '{').open("listed", '[');
   for (uint32_t id = 1; id < run.tracks().size(); ++id) {
     const trace::Track& track = run.tracks()[id];
-    if (track.kind != kind || number(store.shown_on(trace::TrackId{id})) != id || ++count > most_listed)
+    if (track.kind != kind || number(store.shown_on(trace::TrackId{id})) != id || ++count > most_listed) {
       continue;
+    }
     out.open('{').add("label", shortened(label_of(run, trace::TrackId{id}), longest_text));
     write_attributes(track.attributes, out.add("name", shortened(track.name, longest_text)));
     out.close('}');
@@ -51,8 +53,9 @@ void write_warnings(Timeline& timeline, trace::Run& run, JsonOut& out) {
         .add("name", found.name)
         .add("text", shortened(found.text(), longest_text))
         .add("isWarning", found.is_warning);
-    if (!found.time.empty() && found.time != trace::Interval{0, 0})
+    if (!found.time.empty() && found.time != trace::Interval{0, 0}) {
       out.key("time").list(found.time.start, found.time.end);
+    }
     out.close('}');
   }
   out.close(']');

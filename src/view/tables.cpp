@@ -15,10 +15,12 @@ using Key = std::variant<std::monostate, long double, std::string>;
 
 Key key_of(const report::Cell& cell) {
   if (const auto* integer = std::get_if<int64_t>(&cell.value())) return static_cast<long double>(*integer);
-  if (const auto* real = std::get_if<double>(&cell.value()); real != nullptr && !std::isnan(*real))
+  if (const auto* real = std::get_if<double>(&cell.value()); real != nullptr && !std::isnan(*real)) {
     return static_cast<long double>(*real);
-  if (const auto* name = std::get_if<std::string_view>(&cell.value()))
+  }
+  if (const auto* name = std::get_if<std::string_view>(&cell.value())) {
     return std::string(name->substr(0, longest_cell));
+  }
   return {};
 }
 
@@ -82,15 +84,17 @@ void write_table(const report::Table& table, Order order,
   out.close(']').close('}');
 }
 
-void write_report(trace::Run& run, const report::Request& request, trace::Interval window, Order order,
-                  JsonOut& out) {
+void write_report(trace::Run& run, const report::Request& request, trace::Interval window, bool folds_names,
+                  Order order, JsonOut& out) {
   const report::Selection selection = {window};
-  const report::Settings settings;
+  report::Settings settings;
+  settings.fold_names = folds_names;
   report::Query query(run, selection, settings, request.arguments, request.report->subject.reads);
   const auto notices = [&query] {
     std::vector<std::string> all = query.notices();
-    if (query.unfinished() > 0)
+    if (query.unfinished() > 0) {
       all.push_back(text("It leaves out {}.", count_of(query.unfinished(), "unfinished span")));
+    }
     return all;
   };
   write_table(request.report->make(query), order, notices, out);

@@ -19,7 +19,7 @@ struct Order {
 void write_table(const report::Table& table, Order order,
                  const std::function<std::vector<std::string>()>& notices, JsonOut& out);
 
-void write_report(trace::Run& run, const report::Request& request, trace::Interval window, Order order,
-                  JsonOut& out);
+void write_report(trace::Run& run, const report::Request& request, trace::Interval window, bool folds_names,
+                  Order order, JsonOut& out);
 
 }  // namespace timeloom::view

@@ -16,7 +16,8 @@ constexpr size_t most_pieces = 4'000'000;
 // A strip's values are in these parts of one busy track.
 constexpr float strip_steps = 250;
 
-enum Channel : uint8_t { computing, communicating, copying, channel_count };
+// A call that waits is in no channel.
+enum Channel : uint8_t { computing, communicating, copying, channel_count, waiting };
 
 // The busy time in each cell of a window.
 class Strip {
@@ -32,12 +33,14 @@ class Strip {
     const Nanos from = (piece.start >> shift_) - first_, to = (piece.end >> shift_) - first_;
     if (to < 0 || from >= size || piece.amount <= 0) return;
     const auto width = static_cast<double>(Nanos{1} << shift_);
-    if (from == to)
+    if (from == to) {
       return void(cells_[static_cast<size_t>(from)] += std::min<double>(piece.amount, width) / width);
+    }
     const double share = std::min(piece.amount / static_cast<double>(piece.end - piece.start), 1.0);
     const Nanos mask = (Nanos{1} << shift_) - 1;
-    if (from >= 0)
+    if (from >= 0) {
       cells_[static_cast<size_t>(from)] += share * (1 - static_cast<double>(piece.start & mask) / width);
+    }
     if (to < size) cells_[static_cast<size_t>(to)] += share * static_cast<double>(piece.end & mask) / width;
     steps_[static_cast<size_t>(std::max<Nanos>(from + 1, 0))] += share;
     steps_[static_cast<size_t>(std::min(to, size))] -= share;
@@ -142,6 +145,7 @@ uint64_t Tiles::put_strips(const TileRequest& request, uint64_t effort, std::str
     std::optional<Channel>& known = channels[paint];
     if (known) return *known;
     const trace::Type& type = store.run().type(store.paint(paint).type);
+    if (type.has(trace::role::call) && type.has(trace::role::wait)) return known.emplace(waiting);
     const bool is_copy = type.has(trace::role::copy) || type.has(trace::role::fill);
     return known.emplace(type.has(trace::role::kernel) && type.has(trace::role::collective) ? communicating
                          : is_copy                                                          ? copying
@@ -150,7 +154,9 @@ uint64_t Tiles::put_strips(const TileRequest& request, uint64_t effort, std::str
   const uint64_t lacking = timeline_.gather(wanted, [&](const Lane& lane, std::span<const Piece> pieces) {
     for (auto* target : targets[lane.row]) {
       for (size_t i = 0; target != nullptr && i < pieces.size(); ++i) {
-        std::optional<Strip>& strip = (*target)[channel_of(pieces[i].paint)];
+        const Channel channel = channel_of(pieces[i].paint);
+        if (channel == waiting) continue;
+        std::optional<Strip>& strip = (*target)[channel];
         (strip ? *strip : strip.emplace(request.window, request.shift)).add(pieces[i]);
       }
     }

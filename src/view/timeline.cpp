@@ -123,8 +123,9 @@ std::vector<Sheet> Timeline::digest(uint32_t segment, const Check& check) {
   // With many lanes, a piece or two for each would only blur what their outline says.
   for (size_t most = std::max({count / reduction_, few_pieces, 2 * whole.lanes().size()});; most /= 4) {
     const int shift = chooser.shift_for(most);
-    if (levels.empty() || shift > levels.back().shift())
+    if (levels.empty() || shift > levels.back().shift()) {
       levels.push_back((levels.empty() ? whole : levels.back()).at(shift));
+    }
     if (most / 4 < std::max<size_t>(whole.lanes().size(), 8)) return levels;
   }
 }
@@ -196,8 +197,10 @@ void Timeline::gather_earlier_values(const Request& request, const Visit& visit)
   }
   // A file's segments are in order of time. Where ranks share a row, any of their values will do.
   for (size_t segment = digests_.size(); segment-- > 0 && !lacking.empty();) {
-    if (digests_[segment].empty() || store_.directory().segments()[segment].time.end >= request.window.start)
+    if (digests_[segment].empty() ||
+        store_.directory().segments()[segment].time.end >= request.window.start) {
       continue;
+    }
     const Sheet& sheet = digests_[segment].back();
     for (const Lane& lane : sheet.lanes()) {
       if (lane.is_counter && lacking.erase(lane.row) > 0) visit(lane, sheet.pieces(lane).last(1));
@@ -224,8 +227,9 @@ uint64_t Timeline::gather(const Request& request, const Visit& visit) {
       continue;
     }
     for (const Lane* lane : need.lanes) {
-      if (const auto pieces = need.sheet->pieces(*lane, request.window); !pieces.empty())
+      if (const auto pieces = need.sheet->pieces(*lane, request.window); !pieces.empty()) {
         visit(*lane, pieces);
+      }
     }
   }
   return cost <= request.effort ? 0 : cost;

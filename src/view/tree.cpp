@@ -53,8 +53,9 @@ class Tree {
       : store_(store), run_(store.run()), out_(out), branches_(run_.tracks().size()) {
     for (uint32_t id = 0; id < store.rows().size(); ++id) add(id);
     for (uint32_t id = 1; id < branches_.size(); ++id) {
-      if (branches_[id].is_used)
+      if (branches_[id].is_used) {
         branches_[number(parent_of(store_, TrackId{id}))].children.push_back(TrackId{id});
+      }
     }
   }
 
@@ -117,8 +118,9 @@ class Tree {
   std::string key_of(TrackId id) const {
     const trace::Track& track = run_.track(id);
     const trace::Attributes& facts = track.attributes;
-    if (track.kind == kind::queue)
+    if (track.kind == kind::queue) {
       return text("s{}.{}.{}", run_.pid(id), facts.get("context"), facts.get("stream"));
+    }
     if (track.kind == kind::device) return text("g{}", facts.get("index"));
     return track.kind == kind::host ? "h" : text("{}{}", facts.get("pid"), facts.get("tid"));
   }
@@ -189,6 +191,21 @@ class Tree {
     }
   }
 
+  // What tells a stream from others of its number on the same GPU.
+  std::string note_for(TrackId id) const {
+    const trace::Track& track = run_.track(id);
+    std::string note = note_of(run_, id);
+    const std::vector<TrackId>& siblings = branches_[number(parent_of(store_, id))].children;
+    const auto is_namesake = [&](TrackId other) {
+      return other != id && run_.track(other).attributes.get("stream") == track.attributes.get("stream");
+    };
+    if (track.kind != kind::queue || note.starts_with("rank") || siblings.size() > 1000) return note;
+    const auto namesake = std::ranges::find_if(siblings, is_namesake);
+    if (namesake == siblings.end()) return note;
+    return run_.pid(*namesake) != run_.pid(id) ? text("process {}", run_.pid(id))
+                                               : text("context {}", track.attributes.get("context"));
+  }
+
   void write_track(TrackId id, int64_t parent, const std::string& parent_key, bool is_open) {
     const trace::Track& track = run_.track(id);
     std::vector<uint32_t>& rows = branches_[number(id)].rows;
@@ -204,9 +221,7 @@ class Tree {
                                 ? track.kind.c_str()
                                 : kind::thread;
     const int64_t node = open_node(parent, key, label_of(run_, id), node_kind);
-    out_.add("group", number(id))
-        .add("open", is_open)
-        .add("note", shortened(note_of(run_, id), longest_label));
+    out_.add("group", number(id)).add("open", is_open).add("note", shortened(note_for(id), longest_label));
     out_.add("pid", run_.pid(id)).add("tid", run_.tid(id).value_or(0));
     // A queue's work and a thread's state are drawn on the line of its name.
     const auto own = std::ranges::find_if(rows, [&](uint32_t row) {
@@ -273,8 +288,9 @@ std::string label_of(const trace::Run& run, TrackId id) {
   const trace::Attributes& facts = track.attributes;
   if (track.kind == kind::device) return text("GPU {}", facts.integer("index").value_or(0));
   if (track.kind == kind::queue && !track.name.empty()) return track.name;
-  if (track.kind == kind::queue)
+  if (track.kind == kind::queue) {
     return facts.get("stream").empty() ? "All streams" : text("Stream {}", facts.get("stream"));
+  }
   if (track.kind == kind::host) return track.name.empty() ? "Host" : track.name;
   const bool is_process = track.kind == kind::process;
   const std::string_view name = report::thread_name(run, id), given = facts.get(is_process ? "pid" : "tid");

@@ -33,8 +33,9 @@ std::vector<Piece> merged(std::span<const Piece> pieces, int shift) {
 
 auto facts_of(std::span<const Piece> pieces) {
   std::vector<std::tuple<Nanos, Nanos, uint32_t, float, float>> facts;
-  for (const Piece& piece : pieces)
+  for (const Piece& piece : pieces) {
     facts.emplace_back(piece.start, piece.end, piece.count, piece.amount, piece.high);
+  }
   return facts;
 }
 
@@ -96,8 +97,9 @@ TEST(Sheet, SpansOfOneLevelNeverOverlap) {
     std::ranges::sort(spans, {}, [](const Interval& span) { return std::pair(span.start, -span.end); });
     LevelChooser chooser(round % 2 == 0);
     std::map<uint8_t, Nanos> ends;
-    for (const Interval& span : spans)
+    for (const Interval& span : spans) {
       ASSERT_LE(std::exchange(ends[chooser.place(span)], span.end), span.start);
+    }
   }
 }
 
@@ -136,8 +138,9 @@ TEST_F(LargeTimeline, NoEventVanishesAtAnyZoomEffortOrStageOfTheIndex) {
       ASSERT_NE(after, pieces.begin()) << round;
     }
     // With enough effort, no band is wider than the two cells that its events can reach.
-    for (const Piece& piece : pieces)
+    for (const Piece& piece : pieces) {
       ASSERT_TRUE(effort == 0 || piece.count == 1 || (piece.end - piece.start) >> shift < 2) << round;
+    }
     uint64_t count = 0;
     for (const Piece& piece : gather({}, coarsest, round % 20 == 1 ? effort : 0)) count += piece.count;
     ASSERT_EQ(count, events.size());

@@ -47,7 +47,8 @@ const pages = {
 
 function Badges(): JSX.Element {
   const { progress, isGrowing } = state.status.value;
-  const warnings = useAnswer("summary", {}).answer?.warnings.filter(({ isWarning }) => isWarning) ?? [];
+  const { answer } = useAnswer("summary", {});
+  const warnings = answer ? state.worthTelling(answer).filter(({ isWarning }) => isWarning) : [];
   return (
     <>
       {progress < 1 && (

@@ -90,10 +90,7 @@ export function reveal(place: Place): void {
     else if (length > end - start) show(around(place, 0.1, state.view.value));
     else if (place.start < start || place.end > end)
       panBy((place.start + place.end - start - end) / 2 / (end - start));
-    revealNode(
-      state.model.value.nodes.findIndex((node) => node.row === place.row),
-      place.level,
-    );
+    revealNode(state.nodesByRow.value.get(place.row) ?? -1, place.level);
   });
 }
 
@@ -106,14 +103,14 @@ export function revealRange(range: Interval): void {
 }
 
 export function revealId(id: string): void {
-  state.source.ask("place", { id }).then((place) => place && reveal(place), complain);
+  state.source.ask("place", { id }).then((place) => place && jumpTo(place), complain);
 }
 
 let finding = new AbortController();
 
 /** The next match of the search, or of the selected event's name. It wraps around at the ends. */
-export function findNext(backwards: boolean, pattern: "search" | "name" = "search", from?: number): void {
-  const selected = from === undefined ? state.event.value : null;
+export function findNext(backwards: boolean, pattern: "search" | "name" = "search"): void {
+  const selected = state.event.value;
   const { text, match } = state.search.value;
   if (pattern === "name" ? !selected : !text) return;
   finding.abort();
@@ -125,7 +122,7 @@ export function findNext(backwards: boolean, pattern: "search" | "name" = "searc
   };
   const edge = (window: Interval): number => (backwards ? Math.ceil(window.end) : Math.floor(window.start));
   const find = async (): Promise<void> => {
-    const time = from ?? selected?.start ?? edge(state.view.value);
+    const time = selected?.start ?? edge(state.view.value);
     const found =
       (await state.source.ask("find", { ...question, time, after: selected?.id }, signal)) ??
       (await state.source.ask("find", { ...question, time: edge(state.whole.value) }, signal));
@@ -135,13 +132,43 @@ export function findNext(backwards: boolean, pattern: "search" | "name" = "searc
   find().catch(complain);
 }
 
-/** Goes to the first match from a time on, and leaves the search for stepping through the others. */
-export function lookFor(search: state.Search, from = state.whole.value.start): void {
-  state.search.value = search;
-  findNext(false, "search", from);
+/**
+ * Goes to the first event from a time on that one of these finds, and leaves that search for stepping through the
+ * others. One that lasts as long as `lasting` comes before all. Returns whether there was any.
+ */
+export async function lookFor(searches: state.Search[], from?: number, lasting?: number): Promise<boolean> {
+  finding.abort();
+  const { signal } = (finding = new AbortController());
+  const question = { edition: state.edition.value, time: from ?? state.whole.value.start };
+  const slow = setTimeout(() => (state.notice.value = "Looking for it…"), 400);
+  try {
+    for (const wanted of new Set([lasting, undefined])) {
+      for (const search of searches) {
+        const found = await state.source.ask("find", { ...question, ...search, lasting: wanted }, signal);
+        if (!found) continue;
+        batch(() => {
+          state.search.value = search;
+          reveal(found);
+        });
+        return true;
+      }
+    }
+    return false;
+  } finally {
+    clearTimeout(slow);
+    state.notice.value = "";
+  }
+}
+
+/** As reveal(), but the browser's Back returns from it. */
+export function jumpTo(place: Place): void {
+  batch(() => {
+    ++state.jumps.value;
+    reveal(place);
+  });
 }
 
 export function followLink(toCause: boolean): void {
   const link = state.links.value.find(({ isCause }) => isCause === toCause);
-  if (link) reveal(link.place);
+  if (link) jumpTo(link.place);
 }

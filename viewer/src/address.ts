@@ -64,12 +64,17 @@ async function placeWantedEvent(): Promise<void> {
 
 export function keepInAddress(): void {
   read();
-  let shownPage = state.page.value;
-  let timer = 0;
+  const step = (): string => `${state.page.value} ${state.jumps.value}`;
+  let shown = step();
+  let [timer, pending] = [0, ""];
+  const catchUp = (): void => {
+    if (pending) history.replaceState(null, "", pending);
+    pending = "";
+  };
   addEventListener("popstate", () => {
     batch(() => {
       read();
-      shownPage = state.page.value;
+      shown = step();
     });
     placeWantedEvent().catch(complain);
   });
@@ -77,9 +82,14 @@ export function keepInAddress(): void {
   effect(() => {
     const next = fragment();
     clearTimeout(timer);
-    // Back goes to the page before. Browsers refuse a new address for every frame of a drag.
-    if (state.page.value !== shownPage) history.pushState(null, "", next);
-    else timer = window.setTimeout(() => history.replaceState(null, "", next), 150);
-    shownPage = state.page.value;
+    // Browsers refuse a new address for every frame of a drag.
+    if (step() !== shown) {
+      catchUp();
+      history.pushState(null, "", next);
+    } else {
+      pending = next;
+      timer = window.setTimeout(catchUp, 150);
+    }
+    shown = step();
   });
 }

@@ -71,7 +71,7 @@ export function shortName(name: string): string {
   const own = bare.split(/::| /).at(-1) ?? "";
   // Where a template is a mere wrapper, its argument is what says something.
   const argument = /^Kernel\d?$/.test(own) ? /<([\w:]+)/.exec(name)?.[1] : undefined;
-  return argument ?? (own || name);
+  return argument ?? (own === "" || own === "operator" ? name : own);
 }
 
 /** Control characters as their pictures, and no marks that would turn the text around. */
@@ -84,5 +84,6 @@ export function visible(text: string): string {
 /** The message of what was thrown, as a sentence. */
 export function sentence(error: unknown): string {
   const text = error instanceof Error ? error.message : String(error);
-  return text.charAt(0).toUpperCase() + text.slice(1);
+  // It may start with the name of a file.
+  return /^[a-z]+ /.test(text) ? text.charAt(0).toUpperCase() + text.slice(1) : text;
 }

@@ -2,7 +2,7 @@
 import { computed, signal } from "@preact/signals";
 import { Embedded, hasEmbeddedTrace } from "./data/embedded";
 import { Server } from "./data/server";
-import type { Interval, Link, Model, Place, Source, Status } from "./data/types";
+import type { Interval, Link, Model, Place, Source, Status, Summary } from "./data/types";
 import { Layout } from "./timeline/layout";
 
 export const source: Source = hasEmbeddedTrace()
@@ -23,13 +23,22 @@ export const status = signal<Status>(model.value);
 /** 0 until there is a model. It rises as a recording grows. */
 export const edition = computed(() => model.value.edition);
 export const isIndexed = computed(() => model.value.progress === 1);
+const isGrowing = computed(() => status.value.isGrowing);
+/** The index of each row's node. */
+export const nodesByRow = computed(() => new Map(model.value.nodes.map((node, index) => [node.row, index])));
 /** Why there are no answers. */
 export const outage = signal("");
+/** A recording that grows has no end yet, and that is no fault. */
+export function worthTelling({ warnings }: Summary): Summary["warnings"] {
+  return warnings.filter(({ name }) => name !== "file_unfinished" || !isGrowing.value);
+}
 /** A passing message. */
 export const notice = signal("");
 
 export const pages = ["summary", "timeline", "flame", "reports", "sql"] as const;
 export const page = signal<(typeof pages)[number]>("summary");
+/** Each, like each new page, gets an entry in the browser's history. */
+export const jumps = signal(0);
 export const report = signal("");
 export const sql = signal("");
 export const showsHelp = signal(false);

@@ -56,7 +56,10 @@ describe.each([
     await page.getByRole("button", { name: "Instances" }).click();
     await eventually(() => column(page, 3)).toEqual(["1", "3"]);
     await page.locator("tbody tr").last().getByRole("button").click();
-    expect(await field(page, "Start")).toBe("0.001 050 000 s");
+    expect([await field(page, "Start"), await page.inputValue("#search")]).toEqual([
+      "0.003 050 000 s",
+      "small",
+    ]);
   });
 
   test("names stay text", async () => {
@@ -90,11 +93,38 @@ describe.each([
       .getByRole("region", { name: "OS calls" })
       .getByRole("button", { name: "pthread_mutex_lock" })
       .click();
-    await page.getByTitle("Go to the longest").click();
+
     await page.getByText("This is the longest").waitFor();
     expect(await page.locator(".stack").innerText()).toContain("contended_cache.cpp:");
-    expect(await page.locator(".links").innerText()).toContain("Waited for pthread_mutex_unlock");
+    expect(await page.locator("ul.links").innerText()).toMatch(/Waited for\spthread_mutex_unlock\son worker/);
+    await eventually(() => page.locator(".around button").allTextContents()).toEqual([
+      "request",
+      "wait for the cache",
+    ]);
+    await page.keyboard.press("[");
+    await eventually(() => page.locator(".panel h2").textContent()).toBe("pthread_mutex_unlock");
+    await page.goBack();
+    await eventually(() => page.locator(".panel h2").textContent()).toBe("pthread_mutex_lock");
   });
+});
+
+test("the first row of each summary leads to its longest event, whatever the report calls it", async (context) => {
+  const file = sharedTrace(context, "kineto/a100_nccl_ddp.json.gz");
+  const page = await open(file, "");
+  for (const report of [
+    "nccl_sum",
+    "gpu_kern_sum:base",
+    "gpu_kern_sum:nvtx-name",
+    "cuda_gpu_kern_gb_sum",
+    "gpu_mem_time_sum",
+    "nvtx_sum",
+  ]) {
+    await page.evaluate((name) => (location.hash = `page=reports&report=${name}`), report);
+    await settle(page);
+    await page.locator("tbody tr").first().getByRole("button").click();
+    const [row] = JSON.parse(run("stats", "-r", report, "-f", "json", file));
+    expect(await field(page, "Duration"), report).toContain(`(${row["Max (ns)"].toLocaleString("en")} ns)`);
+  }
 });
 
 test("SQL runs, fails with its reason, and can be cancelled", async () => {

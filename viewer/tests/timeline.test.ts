@@ -54,6 +54,7 @@ describe.each([
     expect(await page.locator(".spread").innerText()).toMatch(
       /This is the longest.*Count\s2\sTotal\s400 µs/s,
     );
+    await eventually(() => page.locator(".around").textContent()).toBe("step");
     await page.getByRole("button", { name: "cudaLaunchKernel" }).click();
     await eventually(() => field(page, "Start")).toBe("0.000 400 000 s");
     await page.getByRole("button", { name: "gemm" }).waitFor();

@@ -4,7 +4,9 @@ import { launch, serve, settle, stopServers } from "./driver";
 const [recording = "", path] = process.argv.slice(2);
 const browser = await launch();
 const page = await browser.newPage({ viewport: { width: 1200, height: 760 }, deviceScaleFactor: 1.5 });
-await page.goto(`${(await serve(recording)).url}#page=timeline&view=200000000_260000000`);
+await page.goto(
+  `${(await serve(recording)).url}#page=timeline&view=200000000_260000000&filter=Ranges,OS+calls`,
+);
 await settle(page);
 await page.fill("#search", "pthread_mutex_lock");
 for (let step = 0; step < 3; ++step) {

@@ -48,6 +48,7 @@ function stripOf(events: Events, group: number, request: TileRequest): Strip {
     const lanes = events.lanes.get(row)?.slice(0, groups[0] === allGpus ? undefined : 1) ?? [];
     for (const event of lanes.flatMap((lane) => inWindow(lane, request, false))) {
       const style = events.lookOf(event)[1];
+      if (style === "wait") continue;
       const cells = strip[style === "collective" ? 1 : style === "copy" || style === "fill" ? 2 : 0] ?? [];
       const [from, to] = [event.start / cell - first, event.end / cell - first];
       for (let i = Math.max(Math.floor(from), 0); i <= to && i < size; ++i) {

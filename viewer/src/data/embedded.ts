@@ -53,8 +53,10 @@ export class Embedded implements Source {
     pick: (question, events) => events.placeOf(events.pick(question)),
     place: ({ id }, events) => events.placeOf(events.byId(id)),
     find: async (question, events) => {
-      const { after, time = 0, backwards } = question;
-      const matches = await this.matching(question, events);
+      const { after, time = 0, backwards, lasting } = question;
+      const matches = (await this.matching(question, events)).filter(
+        ({ start, end }) => lasting === undefined || end - start === lasting,
+      );
       const at = after ? matches.indexOf(events.byId(after)) : -1;
       if (at >= 0) return events.placeOf(matches[backwards ? at - 1 : at + 1]);
       return events.placeOf(
@@ -68,10 +70,12 @@ export class Embedded implements Source {
       frames: await this.frames(),
     }),
     links: async ({ id }, events) => (await this.details(events.byId(id))).links,
-    durations: async (question, events) => events.durations(await this.matching(question, events)),
+    durations: async (question, events) =>
+      events.durations(await this.matching(question, events), question.than),
     statistics: (question, events) =>
       sortedTable(events.statistics({ start: 0, end: 0, ...question }), question),
-    report: async (question) => sortedTable(await readPart<Table>(question.name ?? ""), question),
+    report: async (question) =>
+      sortedTable(await readPart<Table>(`${question.name}${question.fold ? " folded" : ""}`), question),
     sql: () => readPart("a database"),
     schema: () => readPart("a database"),
     flame: async ({ of = "samples", start, end }, events) => {

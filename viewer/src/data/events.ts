@@ -1,4 +1,5 @@
 // The events of an exported page, and what the server would answer about them.
+import { shortName } from "../format";
 import type { Durations, Interval, Layer, Look, Model, Place, Question, Table } from "./types";
 
 export interface TimelinePart {
@@ -101,7 +102,7 @@ export class Events {
     return this.all.filter((event) => matches[event.look] && !unsearched.includes(this.layerOf(event.row)));
   }
 
-  durations(matches: Event[]): Durations {
+  durations(matches: Event[], than = 0): Durations {
     const isSpan = (event: Event): boolean =>
       !["mark", "sample", "counter"].includes(this.layerOf(event.row));
     const spans = matches.filter((event) => isSpan(event) && this.lookOf(event)[3] === 0);
@@ -111,6 +112,7 @@ export class Events {
       matches: matches.length,
       count: spans.length,
       total: lengths.reduce((sum, length) => sum + length, 0),
+      shorter: lengths.filter((length) => length < than).length,
       min: lengths[0] ?? 0,
       max: lengths.at(-1) ?? 0,
       longest: this.placeOf(spans.at(-1))?.id ?? "",
@@ -166,5 +168,6 @@ export function nameMatches([name, style]: Look, text: string, match?: string): 
   if (text.startsWith("[") && style === "copy") return text.endsWith(`memcpy ${name}]`);
   // A look has only the start of a long name.
   if (name.endsWith("…")) return text.includes(name.slice(0, -1));
+  if (style === "kernel" || style === "collective") return text === name || text === shortName(name);
   return text === name || ((style === "range" || style === "projection") && text.endsWith(`:${name}`));
 }

@@ -82,6 +82,8 @@ export interface Durations {
   min: number;
   max: number;
   longest: string;
+  /** Than the question's `than`. */
+  shorter: number;
   cells: [least: number, count: number][];
 }
 
@@ -160,6 +162,9 @@ export interface Question {
   end?: number;
   backwards?: boolean;
   match?: string;
+  lasting?: number;
+  than?: number;
+  fold?: boolean;
   name?: string;
   of?: "spans" | "samples";
   sort?: number;

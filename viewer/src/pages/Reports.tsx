@@ -7,17 +7,17 @@ import { duration, shortName, visible } from "../format";
 import { Spread } from "../panels/Spread";
 import { type Order, TableView } from "../panels/TableView";
 import * as state from "../state";
-import { leadOf, searchOf } from "./leads";
+import { leadOf, searchesOf } from "./leads";
 
 function Chosen({ table, cells }: { table: Table; cells: Cells }): JSX.Element | null {
-  const search = searchOf(table, cells);
+  const [search] = searchesOf(table, cells);
   const all = useAnswer("durations", search?.match === "label" ? search : null);
-  if (search?.match !== "label") return null;
+  if (search?.match !== "label" || all.answer?.matches === 0) return null;
   return (
     <aside class="chosen-row" aria-label="Durations">
       <div>
         <h3>{visible(shortName(search.text))}</h3>
-        <p class="faint">Durations in the whole trace</p>
+        <p class="faint">All events of this name, in the whole trace</p>
         <button onClick={leadOf(table, cells)}>Show in the timeline</button>
       </div>
       <Awaited asked={all}>{(known) => <Spread all={known} />}</Awaited>
@@ -30,11 +30,12 @@ function Report({ info }: { info: ReportInfo }): JSX.Element {
   const [chosen, onChoose] = useState<Cells>();
   const [isInWindow, setInWindow] = useState(false);
   const [, ...given] = state.report.value.split(":");
+  const [fold, setFold] = useState(false);
   const window = state.source.isEmbedded ? null : (state.range.value ?? state.zoom.value);
   const bounds = window && isInWindow ? { start: Math.floor(window.start), end: Math.ceil(window.end) } : {};
   const asked = useAnswer(
     "report",
-    info.hasData ? { name: [info.name, ...given].join(":"), ...order, ...bounds } : null,
+    info.hasData ? { name: [info.name, ...given].join(":"), fold, ...order, ...bounds } : null,
   );
   const toggle = (argument: string): void => {
     state.report.value = [
@@ -55,6 +56,12 @@ function Report({ info }: { info: ReportInfo }): JSX.Element {
                 {argument}
               </label>
             ))}
+          {!state.source.isEmbedded && info.name.endsWith("sum") && (
+            <label title="Names that differ only in their numbers share a row">
+              <input type="checkbox" checked={fold} onChange={() => setFold(!fold)} />
+              fold numbers
+            </label>
+          )}
           {window && (
             <label>
               <input type="checkbox" checked={isInWindow} onChange={() => setInWindow(!isInWindow)} />

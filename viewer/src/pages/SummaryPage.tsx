@@ -3,7 +3,7 @@ import type { JSX } from "preact";
 import { revealRange } from "../actions";
 import { Awaited, useAnswer } from "../asking";
 import type { Summary, Tracks } from "../data/types";
-import { countOf, duration, grouped, quantity, visible } from "../format";
+import { countOf, duration, grouped, quantity, sentence, visible } from "../format";
 import * as state from "../state";
 import { Overview } from "../timeline/Overview";
 import { TimeSpent } from "./TimeSpent";
@@ -73,7 +73,7 @@ function Warnings({ found }: { found: Summary["warnings"] }): JSX.Element {
     <ul>
       {found.map(({ text, time }, i) => (
         <li key={i}>
-          {visible(text.charAt(0).toUpperCase() + text.slice(1))}{" "}
+          {visible(sentence(text))}{" "}
           {time && (
             <button class="link" onClick={() => revealRange({ start: time[0], end: time[1] })}>
               Show
@@ -87,8 +87,9 @@ function Warnings({ found }: { found: Summary["warnings"] }): JSX.Element {
 
 function Content({ summary }: { summary: Summary }): JSX.Element {
   const { start, end, title, nodes } = state.model.value;
+  const isTimed = summary.facts.mode !== "summary" && (nodes.length > 0 || summary.events === 0);
   const [warnings = [], notes = []] = [true, false].map((wanted) =>
-    summary.warnings.filter(({ isWarning }) => isWarning === wanted),
+    state.worthTelling(summary).filter(({ isWarning }) => isWarning === wanted),
   );
   return (
     <>
@@ -100,7 +101,9 @@ function Content({ summary }: { summary: Summary }): JSX.Element {
         )}
       </h1>
       <p class="faint">
-        {duration(end - start)} · {countOf(summary.events, "event")}
+        {isTimed
+          ? `${duration(end - start)} · ${countOf(summary.events, "event")}`
+          : "This holds totals and no timeline. See Stacks and Reports."}
         {summary.files > 1 && ` · ${countOf(summary.files, "file")}`}
       </p>
       <Facts summary={summary} />
@@ -116,7 +119,7 @@ function Content({ summary }: { summary: Summary }): JSX.Element {
           traced. <code>timeloom status</code> says what can be recorded.
         </p>
       )}
-      {nodes.length > 0 && (
+      {isTimed && nodes.length > 0 && (
         <section class="card" aria-label="Over time">
           <h2>
             Over time

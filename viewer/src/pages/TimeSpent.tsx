@@ -23,7 +23,7 @@ function Card({
   report: string;
   children: (table: Table) => ComponentChildren;
 }): JSX.Element | null {
-  const asked = useAnswer("report", { name: report });
+  const asked = useAnswer("report", { name: report, fold: report === "nvtx_sum" });
   const open = (): void =>
     batch(() => {
       state.report.value = report;

@@ -2,13 +2,17 @@
 // report or a user's query needs nothing here.
 import { batch } from "@preact/signals";
 import { briefWork, lookFor, revealNode, revealRange, show } from "../actions";
+import { complain } from "../connection";
 import { cellOf } from "../data/tables";
 import type { Cells, Table, TreeNode } from "../data/types";
 import * as state from "../state";
 
-/** For the events that the row adds up, or is. */
-export function searchOf(table: Table, cells: Cells): state.Search | undefined {
+const directions: Record<string, string> = { H: "Host", D: "Device", A: "Array", P: "Peer" };
+
+/** For the events that the row adds up, or is. A report may have changed their name, so the likeliest comes first. */
+export function searchesOf(table: Table, cells: Cells): state.Search[] {
   const has = (...names: string[]): boolean => table.columns.some(({ name }) => names.includes(name));
+  if (has("Holders")) return ["lock", "wait", "futex"].map((text) => ({ text }));
   const text = cellOf(
     table,
     cells,
@@ -19,16 +23,22 @@ export function searchOf(table: Table, cells: Cells): state.Search | undefined {
     "Function",
     "base_name",
   )?.trimStart();
-  // In these, the name is that of a thread, a process or a warning.
-  if (!text || has("Switches", "Outcome", "Process", "Severity", "Others Waited")) return undefined;
-  return {
-    text,
-    match: has("Module", "function") ? "function" : has("base_name") && !has("name") ? undefined : "label",
-  };
+  // In these, the name is that of a thread, a process, a stream or a warning.
+  if (!text || has("Switches", "Outcome", "Process", "Model", "Severity", "Others Waited")) return [];
+  if (has("Module", "function")) return [{ text, match: "function" }];
+  const [, from = "", to = ""] = /memcpy (\w)to(\w)\]$/.exec(text) ?? [];
+  const searches: (state.Search | false)[] = [
+    has("Ranks") && { text: text.replace(/^[nr]ccl/, "") },
+    has("Ranks") ? { text: "ccl" } : { text, match: "label" },
+    text.includes("/") && { text: text.slice(text.lastIndexOf("/") + 1), match: "label" },
+    text.includes("#") && { text: text.replace(/^\w*:(?!:)|#.*/gs, "") },
+    from !== "" && { text: `${directions[from]}-to-${directions[to]}` },
+  ];
+  return searches.filter((search) => search !== false).filter((search) => search.text !== "");
 }
 
 function nodeOf(table: Table, cells: Cells): number {
-  const [pid, tid, stream, device, metric] = ["PID", "TID", "Stream", "Device", "Metric"].map((name) =>
+  const [pid, tid, stream, device, metric] = ["PID", "TID", "Strm", "Device", "Metric"].map((name) =>
     cellOf(table, cells, name),
   );
   const fits = (node: TreeNode): boolean => {
@@ -41,23 +51,31 @@ function nodeOf(table: Table, cells: Cells): number {
   return pid || tid || metric ? state.model.value.nodes.findIndex(fits) : -1;
 }
 
+/** A row that adds events up leads to its longest. */
 export function leadOf(table: Table, cells: Cells): (() => void) | undefined {
-  const numberIn = (...names: string[]): number => Number(cellOf(table, cells, ...names) || NaN);
+  const numberIn = (...names: string[]): number | undefined => {
+    const value = Number(cellOf(table, cells, ...names) || NaN);
+    return Number.isFinite(value) ? Math.round(value) : undefined;
+  };
   const start = numberIn("Start", "Orig Start", "API Start");
-  const search = searchOf(table, cells);
-  if (search)
-    return () =>
-      lookFor(search, Number.isFinite(start) ? Math.round(numberIn("Kernel Start") || start) : undefined);
+  const searches = searchesOf(table, cells);
   const hasNode = ["PID", "TID", "Metric"].some((name) => cellOf(table, cells, name));
-  if (!hasNode && !Number.isFinite(start)) return undefined;
-  return () =>
-    batch(() => {
-      const node = nodeOf(table, cells);
-      state.page.value = "timeline";
-      if (node >= 0) revealNode(node);
-      const work = state.model.value.nodes[node]?.kind === "queue" && briefWork();
-      if (work) show(work);
-      if (Number.isFinite(start))
-        revealRange({ start, end: numberIn("End") || start + (numberIn("Duration") || 0) });
-    });
+  if (searches.length === 0 && !hasNode && start === undefined) return undefined;
+  const showPlace = (): void => {
+    const node = nodeOf(table, cells);
+    if (node < 0 && start === undefined)
+      return void (state.notice.value = "That has no events on the timeline.");
+    state.page.value = "timeline";
+    if (node >= 0) revealNode(node);
+    const work = state.model.value.nodes[node]?.kind === "queue" && briefWork();
+    if (work) show(work);
+    if (start !== undefined)
+      revealRange({ start, end: numberIn("End") ?? start + (numberIn("Duration") ?? 0) });
+  };
+  return () => {
+    lookFor(searches, numberIn("Kernel Start") ?? start, numberIn("Max", "KMax", "Duration")).then(
+      (isFound) => isFound || batch(showPlace),
+      complain,
+    );
+  };
 }

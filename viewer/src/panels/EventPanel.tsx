@@ -1,7 +1,8 @@
 // The selected event: its fields, its links, its stack, and the others of its name.
 import type { JSX } from "preact";
-import { useLayoutEffect } from "preact/hooks";
-import { findNext, reveal } from "../actions";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { findNext, jumpTo } from "../actions";
+import { complain } from "../connection";
 import { Awaited, useAnswer } from "../asking";
 import { eventFlag, type Facts, type Frame, frameFlag, type Link, type Place } from "../data/types";
 import { duration, grouped, instant, quantity, shortName, visible } from "../format";
@@ -48,6 +49,12 @@ function relation({ kind, isCause }: Link): string {
   return isCause ? "Waited for" : "Awaited by";
 }
 
+function trackOf({ row }: Place): string {
+  const { nodes } = state.model.value;
+  const node = nodes[state.nodesByRow.value.get(row) ?? -1];
+  return visible((node?.kind === "row" ? nodes[node.parent] : node)?.label ?? "");
+}
+
 function Links({ place, links }: { place: Place; links: Link[] }): JSX.Element {
   return (
     <section>
@@ -58,16 +65,68 @@ function Links({ place, links }: { place: Place; links: Link[] }): JSX.Element {
           return (
             <li key={link.kind + link.place.id}>
               {relation(link)}{" "}
-              <button class="link" onClick={() => reveal(link.place)}>
+              <button class="link" onClick={() => jumpTo(link.place)}>
                 {visible(shortName(link.place.name))}
               </button>{" "}
               <span class="faint">
-                {duration(Math.abs(gap))} {gap < 0 ? "earlier" : "later"}
+                on {trackOf(link.place)}, {duration(Math.abs(gap))} {gap < 0 ? "earlier" : "later"}
               </span>
             </li>
           );
         })}
       </ul>
+    </section>
+  );
+}
+
+// The ranges of its thread that hold an event, the outermost first. Python's frames would bury them.
+async function rangesAround({ id, row, start, end }: Place): Promise<Place[]> {
+  const { nodes, edition } = state.model.value;
+  const track = nodes[state.nodesByRow.value.get(row) ?? -1]?.parent;
+  const middle = Math.floor((start + end) / 2);
+  const found: Place[] = [];
+  for (const node of nodes.filter(
+    ({ parent, layer, label }) => parent === track && layer === "range" && label !== "Python",
+  )) {
+    for (let level = 0; level < (node.levels ?? 0); ++level) {
+      const range = await state.source.ask("pick", {
+        edition,
+        row: node.row,
+        level,
+        start: middle,
+        end: middle,
+      });
+      if (!range || range.id === id || range.start > start || range.end < end) break;
+      found.push(range);
+    }
+  }
+  return found.sort((a, b) => a.start - b.start || b.end - a.end);
+}
+
+function useRangesAround(place: Place): Place[] {
+  const [known, setKnown] = useState({ place, ranges: [] as Place[] });
+  useEffect(() => {
+    let isWanted = true;
+    rangesAround(place).then((ranges) => isWanted && setKnown({ place, ranges }), complain);
+    return () => void (isWanted = false);
+  }, [place]);
+  return known.place === place ? known.ranges : [];
+}
+
+function Around({ title, ranges }: { title: string; ranges: Place[] }): JSX.Element {
+  return (
+    <section>
+      <h3>{title}</h3>
+      <p class="links around">
+        {ranges.map((range, i) => (
+          <span key={range.id}>
+            {i > 0 && " › "}
+            <button class="link" onClick={() => jumpTo(range)}>
+              {visible(range.name)}
+            </button>
+          </span>
+        ))}
+      </p>
     </section>
   );
 }
@@ -96,7 +155,13 @@ export function EventPanel({ place }: { place: Place }): JSX.Element {
   const facts = useAnswer("event", { id: place.id });
   // They hold the numbers of rows.
   const links = useAnswer("links", { id: place.id, edition: state.edition.value }).answer;
-  const others = useAnswer("durations", facts.answer?.isSpan ? { like: place.id } : null, 100);
+  const others = useAnswer(
+    "durations",
+    facts.answer?.isSpan ? { like: place.id, than: place.end - place.start } : null,
+    100,
+  );
+  const launch = links?.find(({ kind, isCause }) => kind === "launch" && isCause)?.place;
+  const ranges = useRangesAround(launch ?? place);
   useLayoutEffect(() => {
     state.links.value = links ?? [];
     return () => void (state.links.value = []);
@@ -109,9 +174,10 @@ export function EventPanel({ place }: { place: Place }): JSX.Element {
             <h3>Fields</h3>
             <Fields place={place} facts={known} />
           </section>
-          {(links?.length ?? 0) + known.stack > 0 && (
+          {(links?.length ?? 0) + ranges.length + known.stack > 0 && (
             <div>
               {links && links.length > 0 && <Links place={place} links={links} />}
+              {ranges.length > 0 && <Around title={launch ? "Launched inside" : "Inside"} ranges={ranges} />}
               {known.stack !== 0 && <Stack facts={known} />}
             </div>
           )}

@@ -42,7 +42,7 @@ function drawBox(surface: Surface, { branch, depth, left, width }: Box): void {
   surface.box(css(color), x, y, pixels - 1, surface.px(levelHeight - 1));
   const room = pixels - surface.px(8);
   if (room < surface.px(20)) return;
-  const name = visible(shortName(branch.name));
+  const name = visible(shortName(branch.name.replace(/^(PyTorch|Python):/, "")));
   const letters = Math.floor((name.length * room) / surface.context.measureText(name).width);
   surface.context.fillStyle = "#10151c";
   surface.context.fillText(

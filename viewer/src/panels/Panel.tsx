@@ -4,6 +4,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { lookFor, selectEvent } from "../actions";
 import { Awaited, useAnswer } from "../asking";
+import { complain } from "../connection";
 import { cellOf } from "../data/tables";
 import type { Interval } from "../data/types";
 import { duration, instant, shortName, visible } from "../format";
@@ -25,7 +26,9 @@ function Statistics({ range }: { range: Interval }): JSX.Element {
         <TableView
           {...{ table, order, onOrder }}
           actionOf={(cells) => () =>
-            lookFor({ text: cellOf(table, cells, "Name") ?? "", match: "label" }, range.start)
+            void lookFor([{ text: cellOf(table, cells, "Name") ?? "", match: "label" }], range.start).catch(
+              complain,
+            )
           }
         />
       )}
@@ -53,7 +56,7 @@ export function Panel(): JSX.Element | null {
           <>
             <h2>{duration(range.end - range.start)}</h2>
             <span class="faint">
-              from {instant(range.start)} to {instant(range.end)}
+              from {instant(range.start)} to {instant(range.end)}, in all rows
             </span>
             <Tabs names={rangeViews} chosen={view} onChoose={(name) => (rangeView.value = name)} />
           </>

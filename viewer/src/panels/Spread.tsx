@@ -3,17 +3,18 @@ import type { JSX } from "preact";
 import { revealId } from "../actions";
 import type { Durations } from "../data/types";
 import { countOf, duration, grouped, percent } from "../format";
-import { binsOf, quantile, shareBelow } from "./histogram";
+import { binsOf, quantile } from "./histogram";
 
 function verdict(all: Durations, own: number): string {
   if (own >= all.max) return "This is the longest.";
   return own <= all.min
     ? "This is the shortest."
-    : `This one is longer than ${percent(shareBelow(all, own))} of the others.`;
+    : `This one is longer than ${percent(all.shorter / (all.count - 1))} of the others.`;
 }
 
-/** `own` is the duration to point out. */
+/** `own` is the duration to point out, which `all` was asked with as `than`. */
 export function Spread({ all, own }: { all: Durations; own?: number }): JSX.Element {
+  if (all.matches === 0) return <></>;
   if (all.count === 0)
     return <p class="faint">{countOf(all.matches, "event")}, with no duration to compare.</p>;
   if (all.count === 1)

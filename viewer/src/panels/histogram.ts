@@ -30,13 +30,3 @@ export function quantile({ cells, count, min, max }: Durations, share: number): 
   const cell = cells.find(([, inCell]) => (left -= inCell) <= 0);
   return Math.min(Math.max(cell?.[0] ?? max, min), max);
 }
-
-/** The share of the others that are surely shorter. */
-export function shareBelow({ cells, count, max }: Durations, length: number): number {
-  if (length >= max) return 1;
-  const own = cells.findLastIndex(([least]) => least <= length);
-  return (
-    cells.reduce((sum, [least, inCell], i) => sum + (i < own && least < length ? inCell : 0), 0) /
-    Math.max(count - 1, 1)
-  );
-}

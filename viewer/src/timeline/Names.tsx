@@ -12,8 +12,10 @@ export function indentOf(line: Line): number {
 export function noteOf({ node, levels, isPinned }: Line): string {
   if (isPinned && node.kind !== "device" && node.kind !== "process")
     return state.model.value.nodes[node.parent]?.label ?? "";
-  if (levels > 0 && levels < (node.levels ?? 0)) return `${levels} of ${node.levels} levels`;
-  return node.layer === "projection" ? "on GPU" : (node.note ?? "");
+  const isCut = levels > 0 && levels < (node.levels ?? 0);
+  return [node.layer === "projection" ? "on GPU" : node.note, isCut && `${levels} of ${node.levels} levels`]
+    .filter(Boolean)
+    .join(", ");
 }
 
 function Name({ line, y }: Placed): JSX.Element {

@@ -54,8 +54,8 @@ const gpuColors: [string, number][] = [
 ];
 const cpuColors: [string, number][] = [
   ["Running", hue.running],
-  ["Preempted", hue.toDevice],
-  ["Waiting", hue.waiting],
+  ["Waiting for a core", hue.toDevice],
+  ["Blocked", hue.waiting],
 ];
 
 function Zooming(): JSX.Element {

@@ -1,5 +1,5 @@
 // Draws one frame of the timeline.
-import { computed } from "@preact/signals";
+
 import type { Place } from "../data/types";
 import * as state from "../state";
 import { axisHeight, drawAxis, ticksOf } from "./axis";
@@ -9,7 +9,6 @@ import { type LaneJob, LanePainter } from "./lanes";
 import type { Line, Placed } from "./layout";
 import type { Surface } from "./surface";
 
-const nodesByRow = computed(() => new Map(state.model.value.nodes.map((node, index) => [node.row, index])));
 const painter = new LanePainter();
 
 /** In CSS pixels from the top of its line. */
@@ -53,7 +52,7 @@ function boxOf(
   surface: Surface,
   place: Place,
 ): { left: number; right: number; top: number; height: number } | undefined {
-  const line = state.layout.value.lineOf(nodesByRow.value.get(place.row) ?? -1);
+  const line = state.layout.value.lineOf(state.nodesByRow.value.get(place.row) ?? -1);
   if (!line) return undefined;
   const isOwn = line.node.row === place.row && line.levels > 0;
   const box = isOwn
