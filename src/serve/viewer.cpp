@@ -50,6 +50,10 @@ void view(const ViewOptions& options, const std::function<trace::Run()>& open,
   view::page();
   // Each request has a new thread, and an arena for each would keep what they have freed.
   mallopt(M_ARENA_MAX, 2);
+  // Sheets of some megabytes come and go all the time, and fresh pages for each would cost a fifth of the
+  // work.
+  mallopt(M_MMAP_THRESHOLD, 8 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
   Server server(options.port);
   Editions editions(open(), options.paths);
   const std::string token = new_token();

@@ -34,7 +34,8 @@ void Store::fill_pieces(trace::Batch& batch, LayerKind kind) {
   const trace::Field colors = batch.field("color");
   Paint paint = {batch.type_id()};
   uint16_t paint_id = paint_of(paint);
-  pieces_.resize(batch.size());
+  if (pieces_.size() < batch.size()) pieces_.resize(batch.size());
+  const std::span<Piece> pieces(pieces_.data(), batch.size());
   for (size_t i = 0; const Event& event : batch.events()) {
     if (paint.color != static_cast<uint32_t>(colors[i]) || paint.flags != event.flags) [[unlikely]] {
       paint = {batch.type_id(), static_cast<uint32_t>(colors[i]), event.flags};
@@ -48,19 +49,19 @@ void Store::fill_pieces(trace::Batch& batch, LayerKind kind) {
   if (kind == LayerKind::counter && !type.columns.empty()) {
     const size_t column = type.column("value").value_or(0);
     const trace::Field values = batch.field(column);
-    for (Piece& piece : pieces_) {
+    for (Piece& piece : pieces) {
       piece.amount = piece.high = piece.low = counter_value(type.columns[column], values[piece.index]);
     }
   } else if (kind == LayerKind::state) {
     const trace::Field sums = batch.field(trace::thread_state::running);
     const trace::StringId running = run_.names().intern(trace::thread_state::running);
-    for (Piece& piece : pieces_) {
+    for (Piece& piece : pieces) {
       if (piece.name != running || sums) piece.amount = static_cast<float>(sums[piece.index]);
     }
   } else if (const std::optional<size_t> weight = type.column("weight");
              weight && kind == LayerKind::sample) {
     const trace::Field weights = type.columns[*weight].unit == "ns" ? batch.field(weight) : trace::Field();
-    for (Piece& piece : pieces_) piece.amount = static_cast<float>(weights[piece.index]);
+    for (Piece& piece : pieces) piece.amount = static_cast<float>(weights[piece.index]);
   }
 }
 
@@ -96,13 +97,12 @@ void Store::choose_levels(BlockId id, trace::Batch& batch) {
 void Store::add_row(Sheet& sheet, uint32_t row, std::span<const uint32_t> indexes) {
   uint32_t levels = 0;
   for (const uint32_t i : indexes) {
-    by_level_[event_levels_[i]].push_back(pieces_[i]);
+    by_level_[event_levels_[i]].push_back(i);
     levels = std::max<uint32_t>(levels, event_levels_[i] + 1);
   }
   for (uint32_t level = 0; level < levels; ++level) {
-    sort_by_start(by_level_[level]);
     sheet.add({row, static_cast<uint8_t>(level), layers_[rows_[row].layer].kind == LayerKind::counter},
-              by_level_[level]);
+              pieces_, by_level_[level]);
     by_level_[level].clear();
     // Only the first few levels keep their memory, or each might come to hold room for a whole block.
     if (level >= 8) by_level_[level].shrink_to_fit();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <tuple>
+#include <utility>
 
 namespace timeloom::view {
 
@@ -17,6 +18,21 @@ void Sheet::add(Lane lane, std::span<const Piece> pieces) {
   for (const Piece& piece : this->pieces(lane)) {
     lane.longest = std::max(lane.longest, piece.end - piece.start);
   }
+  lanes_.push_back(lane);
+}
+
+void Sheet::add(Lane lane, std::span<const Piece> pieces, std::span<const uint32_t> chosen) {
+  if (chosen.empty()) return;
+  lane.first = static_cast<uint32_t>(pieces_.size());
+  lane.count = static_cast<uint32_t>(chosen.size());
+  bool is_sorted = true;
+  for (Nanos previous = INT64_MIN; const uint32_t i : chosen) {
+    const Piece& piece = pieces[i];
+    pieces_.push_back(piece);
+    lane.longest = std::max(lane.longest, piece.end - piece.start);
+    is_sorted &= std::exchange(previous, piece.start) <= piece.start;
+  }
+  if (!is_sorted) sort_by_start(std::span(pieces_).subspan(lane.first));
   lanes_.push_back(lane);
 }
 
@@ -41,7 +57,7 @@ Sheet Sheet::at(int shift) const {
   return coarser;
 }
 
-void sort_by_start(std::vector<Piece>& pieces) {
+void sort_by_start(std::span<Piece> pieces) {
   if (!std::ranges::is_sorted(pieces, {}, &Piece::start)) std::ranges::stable_sort(pieces, {}, &Piece::start);
 }
 

@@ -52,6 +52,8 @@ class Sheet {
 
   // The pieces are in order of their start, and of a level of detail no coarser than this one.
   void add(Lane lane, std::span<const Piece> pieces);
+  // For an exact sheet: some of the pieces, in any order.
+  void add(Lane lane, std::span<const Piece> pieces, std::span<const uint32_t> chosen);
   void reserve(size_t pieces) { pieces_.reserve(pieces); }
   void shrink();
 
@@ -71,7 +73,7 @@ class Sheet {
   std::vector<Lane> lanes_;
 };
 
-void sort_by_start(std::vector<Piece>& pieces);
+void sort_by_start(std::span<Piece> pieces);
 // Appends the pieces as they are at this shift.
 void merge(std::span<const Piece> pieces, int shift, bool is_counter, std::vector<Piece>& out);
 

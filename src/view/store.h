@@ -172,10 +172,10 @@ class Store {
   std::map<BlockId, std::list<Cached>::iterator> cache_places_;
   size_t cached_pieces_ = 0;
 
-  // For decode(): an item for each event, and the pieces of each level of one row.
+  // For decode(): an item for each event, and the events of each level of one row.
   std::vector<Piece> pieces_;
   std::vector<uint8_t> event_levels_;
-  std::array<std::vector<Piece>, deepest_level + 1> by_level_;
+  std::array<std::vector<uint32_t>, deepest_level + 1> by_level_;
 };
 
 }  // namespace timeloom::view

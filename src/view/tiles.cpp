@@ -9,7 +9,7 @@ namespace {
 
 using trace::Nanos;
 
-constexpr uint64_t quick_effort = 400'000;
+constexpr uint64_t quick_effort = 250'000;
 constexpr uint64_t patient_effort = 5'000'000;
 // Of lanes times cells. A large screen full of dense rows has a tenth of that.
 constexpr size_t most_pieces = 4'000'000;

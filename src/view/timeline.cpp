@@ -14,8 +14,8 @@ namespace {
 using trace::Interval;
 
 constexpr uint64_t least_reduction = 16;
-// In the finest levels of all digests together, which is 100 MB.
-constexpr uint64_t most_digested_pieces = 2'500'000;
+// In the finest levels of all digests together, which is 140 MB.
+constexpr uint64_t most_digested_pieces = 3'500'000;
 // A segment with no more keeps them all.
 constexpr size_t few_pieces = 128;
 

@@ -115,15 +115,18 @@ async function scriptInFrames(height: number, fragment: string, scrolls: boolean
     page.evaluate(
       async ([count, altKey]) => {
         const canvas = document.querySelector(".rows canvas");
-        for (let frame = 0; frame < count; ++frame) {
-          const deltaY = frame % 40 < 20 ? 30 : -30;
+        const bar = document.querySelector(".scrollbar");
+        const room = bar ? bar.scrollHeight - bar.clientHeight : 0;
+        // It turns at the ends, so that every frame moves. Among many threads it always meets new ones.
+        for (let frame = 0, top = bar?.scrollTop ?? 0, deltaY = 30; frame < count; ++frame, top += deltaY) {
+          if (altKey ? top + deltaY > room || top + deltaY < 0 : frame % 20 === 19) deltaY = -deltaY;
           await new Promise((go) => requestAnimationFrame(go));
           canvas?.dispatchEvent(new WheelEvent("wheel", { deltaY, altKey, shiftKey: !altKey }));
         }
       },
       [frames, scrolls] as const,
     );
-  await move(40);
+  await move(120);
   const [script = 0, all = 0] = await spent();
   const frames = 120;
   await move(frames);

@@ -16,8 +16,8 @@ import { drawScene } from "./scene";
 import { Surface } from "./surface";
 import { roundStep } from "./window";
 
-// Rows this far above and below the screen are fetched too.
-const scrollMargin = 150;
+// Rows this far above and below the screen are held too, and once the rows scroll, those this far.
+const [nearMargin, farMargin] = [120, 900];
 
 export function scrollBy(pixels: number): void {
   const { height, pinnedHeight } = state.layout.value;
@@ -27,7 +27,7 @@ export function scrollBy(pixels: number): void {
   );
 }
 
-function wishFor(size: Size): Wish {
+function wishFor(size: Size, margin: number): Wish {
   const wish: Wish = {
     window: state.view.value,
     pixels: size.width,
@@ -36,7 +36,7 @@ function wishFor(size: Size): Wish {
     edition: state.edition.value,
     stamp: stamp.value,
   };
-  for (const { line } of state.layout.value.onScreen(state.scroll.value, size.height, scrollMargin)) {
+  for (const { line } of state.layout.value.onScreen(state.scroll.value, size.height, margin)) {
     const { row, group } = line.node;
     if (row !== undefined && line.levels > 0)
       wish.rows.set(row, Math.max(line.levels, wish.rows.get(row) ?? 0));
@@ -79,7 +79,7 @@ export function Rows(): JSX.Element {
   const feed: Feed = useMemo(() => new Feed(() => redraw()), []);
   const [size, redraw] = useCanvas(ref, (canvas, { width, height }) => {
     rowsArea.height = height - axisHeight;
-    feed.wish(wishFor({ width, height }));
+    feed.wish(wishFor({ width, height }, nearMargin), () => wishFor({ width, height }, farMargin));
     drawScene(
       new Surface(canvas, { width, height }, state.view.value),
       feed,

@@ -30,7 +30,7 @@ const mostPieces = 4e6;
 const mostCells = 16384;
 const latest = 2 ** 61 - 1024;
 // Of the window, on each side, so that a pan starts with no gap.
-const margin = 0.2;
+const margin = 0.1;
 
 export class Feed {
   readonly rows = new Map<number, Held<Lane[]> & { levels: number }>();
@@ -43,22 +43,19 @@ export class Feed {
 
   constructor(private readonly onChange: () => void) {}
 
-  wish(wish: Wish): void {
+  /** `wider` also has the lines far above and below, which are fetched along once the rows scroll. */
+  wish(wish: Wish, wider = (): Wish => wish): void {
     clearTimeout(this.patience);
-
     const request = this.requestFor(wish);
-    const serves = (held?: Held<unknown>): boolean =>
-      held?.stamp === wish.stamp &&
-      held.request.shift === request.shift &&
-      held.request.start <= wish.window.start &&
-      held.request.end >= wish.window.end;
-    const rows = request.rows.filter(
-      ([row, levels]) => !serves(this.rows.get(row)) || (this.rows.get(row)?.levels ?? 0) < levels,
-    );
-    const groups = request.groups.filter((group) => !serves(this.strips.get(group)));
-    if (rows.length + groups.length > 0) {
+    const size = ({ rows, groups }: TileRequest): number => rows.length + groups.length;
+    const lacking = this.lackingOf(request, wish);
+    if (size(lacking) > 0) {
       this.detail = "loading";
-      void this.fetch({ ...request, rows, groups }, wish);
+      if (this.isBusy) return;
+      const ahead = size(lacking) < size(request) ? wider() : wish;
+      const more = this.requestFor(ahead);
+      const fits = more.shift === request.shift && size(more) < mostRows;
+      void (fits ? this.fetch(this.lackingOf(more, ahead), ahead) : this.fetch(lacking, wish));
       return;
     }
     const details = [
@@ -67,11 +64,26 @@ export class Feed {
     ].map((held) => held?.detail);
     this.detail = details.includes("slow") ? "slow" : details.includes("coarse") ? "coarse" : "full";
     if (this.detail === "slow")
-      this.patience = window.setTimeout(() => void this.fetch({ ...request, isPatient: true }, wish), 150);
+      this.patience = window.setTimeout(() => void this.fetch({ ...request, isPatient: true }, wish), 50);
   }
 
   stop(): void {
     clearTimeout(this.patience);
+  }
+
+  private lackingOf(request: TileRequest, { stamp, window }: Wish): TileRequest {
+    const serves = (held?: Held<unknown>): boolean =>
+      held?.stamp === stamp &&
+      held.request.shift === request.shift &&
+      held.request.start <= window.start &&
+      held.request.end >= window.end;
+    return {
+      ...request,
+      rows: request.rows.filter(
+        ([row, levels]) => !serves(this.rows.get(row)) || (this.rows.get(row)?.levels ?? 0) < levels,
+      ),
+      groups: request.groups.filter((group) => !serves(this.strips.get(group))),
+    };
   }
 
   private requestFor({ window, pixels, edition, ...wish }: Wish): TileRequest {
