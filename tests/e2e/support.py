@@ -103,6 +103,11 @@ def wait_until(is_done):
         time.sleep(0.02)
 
 
+def has_begun():
+    """The file is made a moment before its header is written."""
+    return Path("run.tloom").exists() and Path("run.tloom").stat().st_size > 0
+
+
 def table(report, file="run.tloom", *flags):
     return json.loads(timeloom("stats", "-r", report, "-f", "json", *flags, file).stdout)
 

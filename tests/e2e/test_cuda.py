@@ -11,6 +11,7 @@ from gpu import SPIN, VERSIONS, call_counts, kernel_counts, problems, record, us
 from support import (
     TIMELOOM,
     events,
+    has_begun,
     named,
     only,
     profile,
@@ -374,7 +375,7 @@ def test_forks_before_and_after_cuda_started():
 
 def test_a_stopped_recorder_does_not_stop_the_program():
     with profiling("--ring-size=4K", program("cuda_workload"), "launches", 3000) as job:
-        wait_until(lambda: Path("run.tloom").exists() and table("process_list"))
+        wait_until(lambda: has_begun() and table("process_list"))
         job.send_signal(signal.SIGSTOP)
         assert float(job.stdout.readline()) > 0
 

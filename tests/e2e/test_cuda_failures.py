@@ -23,6 +23,7 @@ from support import (
     ROOT,
     TIMELOOM,
     events,
+    has_begun,
     named,
     namespaces,
     only,
@@ -234,7 +235,7 @@ def test_a_fatal_error_keeps_what_came_before():
 @pytest.mark.parametrize("how", [[], ["clock"]])
 def test_another_tool_that_takes_over_is_noticed(how):
     with profiling(program("cuda_workload"), "rival", *how) as job:
-        wait_until(lambda: Path("run.tloom").exists() and kernel_counts() == {SPIN: 5})
+        wait_until(lambda: has_begun() and kernel_counts() == {SPIN: 5})
         job.stdin.write("\n")
         job.stdin.flush()
         assert "torch.profiler" in job.stderr.readline()

@@ -13,6 +13,7 @@ from support import (
     TIMELOOM,
     diagnostics,
     events,
+    has_begun,
     named,
     namespaces,
     need,
@@ -162,7 +163,7 @@ def test_timers_interrupt_no_wait(kernel):
 def test_on_an_old_kernel_waits_hold_the_timers_signal_back():
     command = [*denied(), TIMELOOM, "profile", "-o", "run", program("busy"), "waits"]
     with started("setarch", "--uname-2.6", *command) as job:
-        wait_until(lambda: Path("run.tloom").exists() and table("process_list"))
+        wait_until(lambda: has_begun() and table("process_list"))
         pid = only(table("process_list"))["PID"]
         while job.poll() is None and Path(f"/proc/{pid}").exists():
             run("kill", "-URG", pid, code=None)
@@ -245,7 +246,7 @@ def test_lost_samples_are_counted():
         "-c",
         f"read go; {program('busy')} spin 500; echo; read go; {program('busy')} spin 50",
     ) as job:
-        wait_until(lambda: Path("run.tloom").exists() and table("process_list"))
+        wait_until(lambda: has_begun() and table("process_list"))
         job.send_signal(signal.SIGSTOP)
         print(file=job.stdin, flush=True)
         job.stdout.readline()

@@ -14,6 +14,7 @@ from support import (
     TIMELOOM,
     diagnostics,
     events,
+    has_begun,
     named,
     namespaces,
     only,
@@ -55,7 +56,7 @@ class Terminal:
 
 
 def has_recorded(name, count=1):
-    return Path("run.tloom").exists() and range_counts().get(name, 0) >= count
+    return has_begun() and range_counts().get(name, 0) >= count
 
 
 @pytest.mark.parametrize("presses", [1, 2])

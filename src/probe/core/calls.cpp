@@ -46,8 +46,9 @@ wire::Head name_call(CallSite& site) {
   const wire::Name* name = is_recording() ? append_name(site.name, std::strlen(site.name)) : nullptr;
   const wire::Head head = wire::Head::make(wire::Kind::call, static_cast<uint32_t>(site.type), 0,
                                            name != nullptr ? name->id : wire::NameId::none);
-  site.head.store(head.bits, std::memory_order_release);
-  return head;
+  // Of two threads that come here at once, the first wins. hide_call() finds a call by its head.
+  uint64_t known = 0;
+  return site.head.compare_exchange_strong(known, head.bits) ? head : wire::Head{known};
 }
 
 void abandon_calls(Lane& lane, uint32_t kept) {
