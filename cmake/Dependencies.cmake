@@ -85,3 +85,10 @@ endforeach()
 if(NOT CUPTI_INCLUDE)
   message(NOTICE "The CUDA probe is left out, as CUPTI's headers (12.4 or later) were not found. See docs/cuda.md.")
 endif()
+
+# The probes of Vulkan, Direct3D 12 and OpenCL need these headers and none of the libraries. Python lists their calls.
+find_program(PYTHON python3 NO_CACHE)
+find_path(VULKAN_INCLUDE vulkan/vk_layer.h HINTS ENV VULKAN_SDK PATH_SUFFIXES include NO_CACHE)
+find_file(VULKAN_REGISTRY vk.xml HINTS ${VULKAN_INCLUDE}/../share/vulkan/registry NO_CACHE)
+find_path(VKD3D_INCLUDE vkd3d_d3d12.h PATH_SUFFIXES vkd3d NO_CACHE)
+find_path(OPENCL_INCLUDE CL/cl_layer.h NO_CACHE)

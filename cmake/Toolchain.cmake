@@ -44,6 +44,16 @@ function(timeloom_library name)
   endif()
 endfunction()
 
+function(compile_for_probe target)
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON)
+  target_compile_options(${target} PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-plt
+                                           -fasynchronous-unwind-tables -U_FORTIFY_SOURCE)
+  target_link_libraries(${target} PRIVATE timeloom_wire)
+endfunction()
+
 # timeloom_probe(NAME SOURCES ... USES ...): a library that is loaded into the target program.
 # The C driver links it, so any use of libstdc++ fails the build. Binding is immediate because lazy binding
 # needs kilobytes of stack, which a signal handler may not have.
@@ -54,13 +64,10 @@ function(timeloom_probe name)
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME timeloom-${name}
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
-    LINKER_LANGUAGE C
-    CXX_VISIBILITY_PRESET hidden
-    VISIBILITY_INLINES_HIDDEN ON)
-  target_compile_options(${target} PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-plt
-                                           -fasynchronous-unwind-tables -U_FORTIFY_SOURCE)
+    LINKER_LANGUAGE C)
+  compile_for_probe(${target})
   target_link_options(${target} PRIVATE LINKER:--as-needed LINKER:-z,now LINKER:-z,defs LINKER:-z,nodelete)
-  target_link_libraries(${target} PRIVATE timeloom_wire Threads::Threads ${ARG_USES})
+  target_link_libraries(${target} PRIVATE Threads::Threads ${ARG_USES})
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/versions.map)
     target_link_options(${target} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/versions.map)
     set_property(TARGET ${target} PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/versions.map)

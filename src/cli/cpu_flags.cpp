@@ -182,9 +182,9 @@ void CpuFlags::settle() {
   if (options_.traces("osrt") && (os_threshold_ || has_default_stacks)) {
     threshold(StackOn::os_call) = os_threshold_.value_or(long_call);
   }
-  if (options_.traces("cuda") && !has_cuda_stacks_ && has_default_stacks) {
+  cpu.samples_short_waits = !has_cuda_stacks_ && has_default_stacks;
+  if (options_.traces("cuda") && cpu.samples_short_waits) {
     threshold(StackOn::sync) = threshold(StackOn::memory) = long_call;
-    cpu.samples_short_waits = true;
   }
   if (cpu.trigger && !cpu.samples_by_perf()) {
     throw wrong_call(

@@ -82,6 +82,15 @@ void add_gpu_flags(std::vector<Flag>& flags, record::Options& options) {
   add("cuda-flush-interval", "MS",
       "How often CUPTI hands over its records (100). 0 is when a buffer is full.",
       [&gpu](const std::string& value) { set_flush_interval(gpu, value); });
+  for (const char* name : {"vulkan-gpu-workload", "dx12-gpu-workload"}) {
+    add(name, "WHAT",
+        "Time the GPU's work (true, the default; also individual or batch), or record only the calls (false "
+        "or none).",
+        [&gpu, name](const std::string& value) {
+          gpu.times_vulkan = choose(name, value, {"false", "none", "true", "individual", "batch"}) >= 2;
+        });
+  }
+  add_boolean("opengl-gpu-workload", "Time OpenGL's work with timer queries (true).", gpu.times_opengl);
   flags.push_back({"flush-on-cudaprofilerstop", 0, Flag::Takes::boolean, "", "", [](const std::string&) {}});
   const auto devices = [&gpu](const std::string& value) { set_devices(gpu, value); };
   add("gpu-metrics-devices", "GPUS",

@@ -16,12 +16,12 @@ constexpr std::string_view with_value =
     "ib-switch-metrics-device ib-switch-metrics-devices ib-switch-congestion-device "
     "ib-switch-congestion-devices ib-switch-congestion-nic-device ib-switch-congestion-percent "
     "ib-switch-congestion-threshold-high gds-libs-path storage-devices soc-metrics-frequency soc-metrics-set "
-    "after-collection-start after-report-ready vulkan-gpu-workload dx12-gpu-workload qnx-kernel-events "
+    "after-collection-start after-report-ready qnx-kernel-events "
     "qnx-kernel-events-mode xhv-trace xhv-trace-events xhv-vm-symbols syscall";
 
 constexpr std::string_view booleans =
     "x:stop-on-exit Y:start-later gpuctxsw nic-metrics storage-metrics gds-metrics soc-metrics "
-    "auto-report-name discard-environment kernel-symbols-only osrt-file-access opengl-gpu-workload "
+    "auto-report-name discard-environment kernel-symbols-only osrt-file-access "
     "ftrace-keep-user-config injection-use-detours clock-frequency-changes retain-etw-files "
     "dx-force-declare-adapter-removal-support dx12-wait-calls wddm-additional-events wddm-backtraces "
     "wddm-memory-trace reflex-events vsync system-wide";
@@ -49,8 +49,8 @@ void add_inactive_flags(std::vector<Flag>& flags, Words& ignored) {
 const Words& foreign_sources() {
   static const Words names = comma_list(
       "cusparse,cusparse-verbose,cusolver,cusolver-verbose,cudla,cudla-verbose,nvvideo,nvmedia,openacc,"
-      "oshmem,syscall,gds,s3,s3-verbose,wddm,dx11,dx11-annotations,dx12-annotations,opengl-annotations,"
-      "vulkan-annotations,openxr,openxr-annotations,tegra-accelerators");
+      "oshmem,syscall,gds,s3,s3-verbose,wddm,dx11,dx11-annotations,"
+      "openxr,openxr-annotations,tegra-accelerators");
   return names;
 }
 

@@ -241,7 +241,10 @@ class ProfileCall {
       // Waits for the GIL are OS calls.
       if (name == "python-gil") name = "osrt";
       // These choose how nsys records a source.
-      if (name == "cuda-sw" || name == "cuda-hw" || name == "cublas-verbose") name.resize(name.find('-'));
+      for (const char* variant : {"cuda-sw", "cuda-hw", "cublas-verbose", "vulkan-annotations",
+                                  "opengl-annotations", "dx12-annotations"}) {
+        if (name == variant) name.resize(name.find('-'));
+      }
       if (std::ranges::count(known, name) == 0) {
         throw wrong_call(text("--trace has no source \"{}\".{} `timeloom status` lists them.", name,
                               suggestion(name, known)));

@@ -18,6 +18,7 @@ using trace::TrackId;
 
 OTF2_Paradigm paradigm_of(const trace::Type& type) {
   if (type.source == "cuda" || type.source == "nccl") return OTF2_PARADIGM_CUDA;
+  if (type.source == "opencl") return OTF2_PARADIGM_OPENCL;
   if (type.source == "hip" || type.source == "hsa" || type.source == "rccl") return OTF2_PARADIGM_HIP;
   return type.has(trace::role::range) || type.has(trace::role::mark) ? OTF2_PARADIGM_USER
                                                                      : OTF2_PARADIGM_NONE;

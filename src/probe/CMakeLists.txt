@@ -1,3 +1,6 @@
-foreach(source core nvtx osrt cuda libraries timers pytorch)
+# CMake would give the C driver libstdc++ all the same.
+set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
+
+foreach(source core hooks nvtx osrt cuda libraries timers pytorch portable vulkan opengl dx12 opencl)
   add_subdirectory(${source})
 endforeach()

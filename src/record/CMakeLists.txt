@@ -9,4 +9,5 @@ timeloom_library(record
           metrics/metric_source.cpp metrics/process_metrics.cpp metrics/system_metrics.cpp
           gpu/cuda_tool.cpp gpu/devices.cpp gpu/gpu_process.cpp gpu/gpu_status.cpp gpu/graph_nodes.cpp
           gpu/launches.cpp gpu/nvml_sampler.cpp gpu/problems.cpp gpu/queues.cpp gpu/record_checks.cpp
+          portable/device_clock.cpp portable/portable_process.cpp portable/queue_labels.cpp portable/untimed.cpp
   USES timeloom_symbols timeloom_trace timeloom_wire dep::pfm ${CMAKE_DL_LIBS})

@@ -47,6 +47,10 @@ const char* Annotations::source_of(uint32_t domain) const {
   if (domain == wire::annotate_domain) return "annotate";
   const std::string name = memory_.domain_name(domain);
   if (name == wire::pytorch_domain && recording_.options.cpu.wants_pytorch()) return "pytorch";
+  for (size_t api = 0; api < wire::portable::api_count; ++api) {
+    const char* source = wire::portable::sources[api];
+    if (name == wire::portable::titles[api] && recording_.options.traces(source)) return source;
+  }
   if (name == wire::cublas_domain && recording_.options.traces("cublas")) return "cublas";
   return name == wire::cudnn_domain && recording_.options.traces("cudnn") ? "cudnn" : "nvtx";
 }

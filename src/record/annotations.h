@@ -22,6 +22,14 @@ class Annotations {
     return recording_.labels.get(stamp_, head, [this, head] { return make_label(head); });
   }
 
+  // Any name of the process, in the current segment.
+  trace::StringId intern(wire::NameId name) {
+    const wire::Head head = wire::Head::make(wire::Kind::text, 0, 0, name);
+    return recording_.labels
+        .get(stamp_, head, [&] { return Label{.name = recording_.writer.intern(memory_.name(name))}; })
+        .name;
+  }
+
   std::string name_of(wire::Head head) const;
   // Whether the domain's source is traced, and the filter lets it pass.
   bool keeps(uint32_t domain) const;

@@ -1,6 +1,7 @@
 #include "record/call_types.h"
 
-#include "trace/standard_types.h"
+#include "trace/portable_types.h"
+#include "wire/portable.h"
 
 namespace timeloom::record {
 namespace {
@@ -13,9 +14,27 @@ using trace::os_thread_wait_type;
 namespace link_kind = trace::link_kind;
 namespace role = trace::role;
 
+trace::Type describe_portable(uint32_t type) {
+  using enum wire::portable::CallForm;
+  const char* source = wire::portable::sources[static_cast<size_t>(wire::portable::api_of(type))];
+  switch (wire::portable::form_of(type)) {
+    case wait:
+      return trace::object_call_type(source, {role::wait},
+                                     {link_column("awaited", link_kind::event, LinkEnd::effect)});
+    case signal:
+      return trace::object_call_type(source, {}, {link_column("signal", link_kind::event, LinkEnd::cause)});
+    case build:
+      return trace::object_call_type(source, {role::compilation}, {{"compiled"}});
+    default:
+      return trace::object_call_type(source, {}, {});
+  }
+}
+
 }  // namespace
 
 trace::Type describe(wire::CallType type) {
+  if (wire::portable::is_portable(static_cast<uint32_t>(type)))
+    return describe_portable(static_cast<uint32_t>(type));
   using enum wire::CallType;
   const Column error = {"error"};
   const Column result = {"result", ColumnKind::integer};

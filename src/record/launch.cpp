@@ -81,6 +81,13 @@ std::vector<std::string> target_environment(const Options& options, const wire::
       continue;
     }
     const std::string other = environment.get(source->variable);
+    if (source->entry != nullptr) {
+      const std::string entry = text("{}/{}", folder, source->entry);
+      if (other.find(entry) == std::string::npos) {
+        environment.set(source->variable, with_colon(other.empty() ? source->unset_value : other, entry));
+      }
+      continue;
+    }
     if (!other.empty() && other.find("/libtimeloom-") == std::string::npos) {
       if (!has_probe || options.implies(name)) continue;
       if (!is_quiet) {

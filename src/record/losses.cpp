@@ -141,9 +141,15 @@ trace::Diagnostic describe(wire::Loss loss) {
               "nvtx"};
     case wire::Loss::library_not_hooked:
       return {"library_not_hooked",
-              "Functions of cuBLAS or cuDNN that could not be hooked, whose calls are missing: {count}. The "
+              "Functions of libraries that could not be hooked, whose calls are missing: {count}. The "
               "system forbids changing a library's pages, or the program has loaded them many times over.",
-              "nvtx"};
+              all_sources};
+    case wire::Loss::object_not_named:
+      return {
+          "objects_not_named",
+          "Names of Vulkan or Direct3D objects that are not shown: {count}. A process keeps only the first "
+          "8,192 names that it makes at run time. Leave numbers that count up out of them.",
+          "", false};
     case wire::Loss::thread_news:
       return {
           "dropped_thread_news",

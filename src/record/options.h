@@ -36,6 +36,8 @@ struct GpuOptions {
   bool all_calls = false;
   Events events = Events::where_harmless;
   trace::Nanos flush_interval = 100'000'000;
+  bool times_vulkan = true;
+  bool times_opengl = true;
 
   bool samples_counters = false;
   std::vector<int64_t> sampled_devices;  // empty for all

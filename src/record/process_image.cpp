@@ -52,16 +52,21 @@ ProcessImage::ProcessImage(const Collectors& collectors, Received hello)
 
 void ProcessImage::add_ring(Mapping mapping) {
   streams_.push_back(std::make_unique<ThreadStream>(
-      std::move(mapping), ThreadStream::Process{pid_, recording_, memory_, threads_, annotations_,
-                                                collectors_.cpu, [this]() -> GpuProcess& { return gpu(); }}));
+      std::move(mapping),
+      ThreadStream::Process{pid_, recording_, memory_, threads_, annotations_, collectors_.cpu,
+                            std::bind_front(&ProcessImage::add_device_record, this)}));
 }
 
-GpuProcess& ProcessImage::gpu() {
+bool ProcessImage::add_device_record(wire::Head head, const uint64_t* words, std::string_view text) {
+  if (head.aux() >= wire::portable::first_id) {
+    if (!portable_) portable_ = std::make_unique<PortableProcess>(recording_, collectors_.devices, threads_);
+    return portable_->add(head, words, text);
+  }
   if (!gpu_) {
     gpu_ = std::make_unique<GpuProcess>(recording_, collectors_.devices, track_, memory_, threads_,
                                         annotations_);
   }
-  return *gpu_;
+  return gpu_->add(head, words, text);
 }
 
 void ProcessImage::request_flush(bool is_last) {
@@ -129,6 +134,7 @@ void ProcessImage::checkpoint(trace::Nanos now) {
   annotations_.list_open(open);
   threads_.set_open(open, now);
   if (gpu_) gpu_->checkpoint(now);
+  if (portable_) portable_->checkpoint();
   if (shares_pids_) threads_.read_names(pid_, false);
   report_losses();
 }
@@ -152,6 +158,7 @@ void ProcessImage::finish(ProcessEnd end) {
   for (const auto& stream : streams_) stream->finish(end.time, end.how == ProcessEnd::replaced);
   annotations_.finish(end.time);
   if (gpu_) gpu_->finish(end.time, end.how == ProcessEnd::replaced);
+  if (portable_) portable_->finish(header);
   report_losses();
   while (!captures_.empty()) leave_capture(*captures_.begin(), end.time);
   if (end.how == ProcessEnd::exited && !end.status) {

@@ -4,6 +4,7 @@
 #include "record/cpu/cpu_source.h"
 #include "record/gpu/gpu_process.h"
 #include "record/listener.h"
+#include "record/portable/portable_process.h"
 #include "record/thread_stream.h"
 
 namespace timeloom::record {
@@ -56,7 +57,7 @@ class ProcessImage {
   void finish(ProcessEnd end);
 
  private:
-  GpuProcess& gpu();
+  bool add_device_record(wire::Head head, const uint64_t* words, std::string_view text);
   void report_losses();
 
   Collectors collectors_;
@@ -70,8 +71,9 @@ class ProcessImage {
   std::shared_ptr<Threads> shared_threads_;
   Threads& threads_;
   Annotations annotations_;
-  // From its first device record on.
+  // Each from its first record on.
   std::unique_ptr<GpuProcess> gpu_;
+  std::unique_ptr<PortableProcess> portable_;
   uint32_t flush_request_ = 0;
   std::vector<std::unique_ptr<ThreadStream>> streams_;
   std::array<uint64_t, static_cast<size_t>(wire::Loss::count)> reported_{};

@@ -72,6 +72,8 @@ wire::Settings Recorder::settings(bool has_perf) const {
         {gpu.all_calls, Settings::cuda_all_calls},
         {gpu.events == GpuOptions::Events::never, Settings::cuda_no_events},
         {gpu.events == GpuOptions::Events::always, Settings::cuda_all_events},
+        {!gpu.times_vulkan, Settings::vulkan_calls_only},
+        {!gpu.times_opengl, Settings::opengl_calls_only},
         {!gpu.counters.empty(), Settings::cuda_counters}}) {
     if (is_set) settings.flags |= flag;
   }

@@ -29,6 +29,23 @@ std::string why_nccl_is_silent() {
 std::string why_library_is_silent() {
   return "The program made no call of it, or has it linked in statically.";
 }
+std::string why_opengl_is_silent() {
+  return "The program made no call through libGL, libEGL, libGLX, libOpenGL or libGLES, or has OpenGL linked "
+         "in statically.";
+}
+std::string why_vulkan_is_silent() {
+  return "The program made no Vulkan instance, or does not use Khronos's loader, or something in the job "
+         "replaced "
+         "XDG_CONFIG_DIRS or set VK_LOADER_LAYERS_DISABLE.";
+}
+std::string why_dx12_is_silent() {
+  return "The program made no device through libvkd3d. Under Wine or Proton, use --trace=vulkan.";
+}
+std::string why_opencl_is_silent() {
+  return "The program made no OpenCL call, or its libOpenCL has no layers, as CUDA's and ocl-icd before 2.3 "
+         "have not. "
+         "Put a recent one first in LD_LIBRARY_PATH.";
+}
 
 constexpr auto sources = std::to_array<Source>({
     {"nvtx", "NVTX ranges, marks and payloads", true, nvtx_library, wire::nvtx_variable, why_nvtx_is_silent,
@@ -53,10 +70,32 @@ constexpr auto sources = std::to_array<Source>({
     {"ucx", "UCX calls"},
     {"openmp", "OpenMP regions and tasks"},
     {"kokkos", "Kokkos kernels and regions"},
-    {"opengl", "OpenGL calls and frames", true},
-    {"vulkan", "Vulkan calls and submissions"},
-    {"dx12", "Direct3D 12 calls"},
-    {"opencl", "OpenCL calls and commands"},
+    {"opengl", "OpenGL and OpenGL ES calls, GPU time and frames", true, "libtimeloom-opengl.so", nullptr,
+     why_opengl_is_silent, Settings::trace_opengl},
+    {.name = "vulkan",
+     .description = "Vulkan calls, GPU time and frames",
+     .library = "libtimeloom-vulkan.so",
+     .variable = wire::vulkan_variable,
+     .why_silent = why_vulkan_is_silent,
+     .flag = Settings::trace_vulkan,
+     .headers = "libvulkan-dev",
+     .entry = "timeloom-vulkan",
+     .unset_value = "/etc/xdg"},
+    {.name = "dx12",
+     .description = "Direct3D 12 calls and markers, on vkd3d",
+     .library = "libtimeloom-dx12.so",
+     .why_silent = why_dx12_is_silent,
+     .flag = Settings::trace_dx12,
+     .implies = "vulkan",
+     .headers = "libvkd3d-headers and libvulkan-dev"},
+    {.name = "opencl",
+     .description = "OpenCL calls, kernels and copies",
+     .library = "libtimeloom-opencl.so",
+     .variable = wire::opencl_variable,
+     .why_silent = why_opencl_is_silent,
+     .flag = Settings::trace_opencl,
+     .headers = "ocl-icd-opencl-dev",
+     .entry = "libtimeloom-opencl.so"},
 });
 
 }  // namespace
@@ -93,6 +132,10 @@ std::string why_not_installed(const Source& source) {
     return "this version of Timeloom has no probe for it. `timeloom status` lists the sources that it has.";
   }
   const std::string path = library_folder() + "/" + source.library;
+  if (source.headers != nullptr) {
+    return path + " is missing, as Timeloom was built without that API's headers. Install python3 and " +
+           source.headers + ", and build it again.";
+  }
   if (source.fallback == nullptr) return path + " is missing. Build or install Timeloom again.";
   return path +
          " is missing, as Timeloom was built without the vendor's headers. Install the CUDA toolkit, or name "

@@ -26,6 +26,11 @@ struct Source {
   const char* implies = nullptr;
   // Loaded where `library` is missing, to tell if the program would have needed it.
   const char* fallback = nullptr;
+  // Debian's packages with the headers that its probe is built on.
+  const char* headers = nullptr;
+  // If `variable` is a list: our entry in it, under the folder of the probes, and what it means when unset.
+  const char* entry = nullptr;
+  const char* unset_value = "";
 };
 
 std::span<const Source> all_sources();

@@ -2,7 +2,6 @@
 
 #include "base/hot_loop.h"
 #include "record/cpu/cpu_source.h"
-#include "record/gpu/gpu_process.h"
 #include "record/losses.h"
 
 namespace timeloom::record {
@@ -119,7 +118,7 @@ void ThreadStream::add_other(wire::Head head, const uint64_t* words) {
     text_.append(reinterpret_cast<const char*>(words + 1), head.count());
   } else if (kind == Kind::gpu) {
     const bool has_text = head.name() != wire::NameId::none;
-    if (!process_.gpu().add(head, words + 1, has_text ? text_ : std::string_view())) report_damage();
+    if (!process_.add_device_record(head, words + 1, has_text ? text_ : std::string_view())) report_damage();
   } else if (!thread_) {
     return;
   } else if (kind == Kind::cpu) {
@@ -170,8 +169,13 @@ bool ThreadStream::add_cpu(wire::Head head, const uint64_t* words) {
 void ThreadStream::add_call(const wire::Call& call, trace::Nanos end, uint8_t flags) {
   const Label label = process_.annotations.label(call.head);
   const trace::Nanos start = process_.recording.clock.to_nanos(call.start);
-  process_.recording.add(label.type, {track_, start, std::max(start, end), label.name, flags},
-                         call.values.data());
+  std::array<uint64_t, 4> values = {call.values[0], call.values[1], call.values[2]};
+  if (wire::portable::is_portable(call.head.aux())) {
+    const wire::NameId object{static_cast<uint32_t>(call.values[1] >> 32)};
+    values = {call.values[0], static_cast<uint64_t>(int64_t{static_cast<int32_t>(call.values[1])}),
+              object != wire::NameId::none ? number(process_.annotations.intern(object)) : 0, call.values[2]};
+  }
+  process_.recording.add(label.type, {track_, start, std::max(start, end), label.name, flags}, values.data());
 }
 
 void ThreadStream::add_stall(const wire::PlainSpan& stall) {

@@ -6,7 +6,6 @@
 namespace timeloom::record {
 
 class CpuSource;
-class GpuProcess;
 
 class ThreadStream {
  public:
@@ -18,7 +17,8 @@ class ThreadStream {
     Threads& threads;
     Annotations& annotations;
     CpuSource& cpu;
-    std::function<GpuProcess&()> gpu;
+    // It gets the head, the words after it and the text. False for a record that no probe writes.
+    std::function<bool(wire::Head, const uint64_t*, std::string_view)> add_device_record;
   };
 
   static bool fits(const Mapping& mapping, size_t ring_bytes) {

@@ -104,6 +104,10 @@ void GpuWork::each_with_launch(const VisitWork& visit) {
 }
 
 std::string source_label(std::string_view source) {
+  for (const auto& [name, title] :
+       {std::pair("vulkan", "Vulkan"), {"opengl", "OpenGL"}, {"opencl", "OpenCL"}}) {
+    if (source == name) return title;
+  }
   std::string label(source);
   for (char& c : label) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
   return label;

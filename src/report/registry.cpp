@@ -20,19 +20,21 @@ using enum Shown;
 namespace role = trace::role;
 
 constexpr const char* need_gpu =
-    "They take --trace=cuda, and a program that uses a GPU. `timeloom status` says whether that can be "
+    "They take --trace=cuda, vulkan, opengl or opencl, and a program that uses a GPU. `timeloom status` says "
+    "what can be "
     "traced.";
 constexpr const char* need_ranges = "They come from NVTX, with --trace=nvtx, and from annotate.h.";
 
 Subject on_gpu(trace::TypeFilter reads, const char* noun) {
-  return {std::move(reads), noun, need_gpu, {"cuda"}};
+  return {std::move(reads), noun, need_gpu, {"cuda", "vulkan", "opengl", "dx12", "opencl"}};
 }
 
 Subject cuda(Subject subject) {
   subject.reads = [any = subject.reads](const Type& type) { return type.source == "cuda" && any(type); };
+  subject.sources = {"cuda"};
   subject.advice =
       "They take --trace=cuda, and a program that uses a GPU. `timeloom status` says whether that can be "
-      "traced. For AMD's GPUs, use the reports without cuda_ in their name, such as gpu_kern_sum.";
+      "traced. For other APIs, use the reports without cuda_ in their name, such as gpu_kern_sum.";
   return subject;
 }
 
@@ -50,6 +52,52 @@ Subject ranges(const char* style, const char* noun) {
           noun,
           need_ranges,
           {"nvtx"}};
+}
+
+void add_graphics_reports(std::vector<Report>& reports) {
+  const auto of = [](const char* source, const char* own_role, const char* noun, const char* advice) {
+    return Subject{with_role(own_role, source), noun, advice, {source}};
+  };
+  constexpr const char* labels = "They take --trace=vulkan, and the labels of VK_EXT_debug_utils.";
+  constexpr const char* groups = "They take --trace=opengl, and glPushDebugGroup.";
+  Subject markers = of("dx12", role::device_range, "Direct3D 12 markers on the GPU",
+                       "They take --trace=dx12, and BeginEvent.");
+  markers.sources.emplace_back("vulkan");
+  const Subject frames = {
+      with_role(role::frame),
+      "frames",
+      "They take --trace=vulkan or opengl, and a program that presents or swaps at least twice.",
+      {"vulkan", "opengl"}};
+  reports.insert(std::ranges::find(reports, std::string_view("gpu_alloc_sum"), &Report::name),
+                 {{"vulkan_api_sum", nullptr, "Vulkan API Summary", call_summary,
+                   of("vulkan", role::call, "Vulkan calls", "They take --trace=vulkan.")},
+                  {"vulkan_marker_sum", "vulkanmarkerssum", "Vulkan Range Summary", label_summary,
+                   of("vulkan", role::range, "Vulkan labels", labels)},
+                  {"vulkan_gpu_marker_sum",
+                   "vulkangpumarkersum",
+                   "Vulkan GPU Range Summary",
+                   label_summary,
+                   of("vulkan", role::device_range, "Vulkan labels on the GPU", labels),
+                   {},
+                   always},
+                  {"opengl_khr_range_sum", "khrdebugsum", "OpenGL KHR_debug Range Summary", label_summary,
+                   of("opengl", role::range, "OpenGL debug groups", groups)},
+                  {"opengl_khr_gpu_range_sum",
+                   "khrdebuggpusum",
+                   "OpenGL KHR_debug GPU Range Summary",
+                   label_summary,
+                   of("opengl", role::device_range, "OpenGL debug groups on the GPU", groups),
+                   {},
+                   always},
+                  {"dx12_gpu_marker_sum",
+                   "dx12gpumarkersum",
+                   "DX12 GPU Command List PIX Ranges Summary",
+                   label_summary,
+                   markers,
+                   {},
+                   always},
+                  {"frame_sum", nullptr, "Frame Summary", frame_summary, frames, {}, always},
+                  {"frame_trace", nullptr, "Frames", frame_trace, frames, {"stutters"}}});
 }
 
 // NOLINTNEXTLINE(readability-function-size): it is a table
@@ -80,8 +128,10 @@ std::vector<Report> make_reports() {
                                "calls of NCCL with their kernels",
                                "They take --trace=cuda, and an NCCL whose NVTX ranges are not switched off.",
                                {"cuda", "nccl"}};
-  const Subject allocations = {
-      with_role(role::allocation), "allocations", "They take --cuda-memory-usage=true.", {"cuda"}};
+  const Subject allocations = {with_role(role::allocation),
+                               "allocations",
+                               "They take --cuda-memory-usage=true, or --trace=vulkan or opencl.",
+                               {"cuda"}};
   const Subject counters = {with_role(role::counters),
                             "counters of kernels or ranges",
                             "They take --gpu-counters or --cpu-counters.",
@@ -116,7 +166,8 @@ std::vector<Report> make_reports() {
     return Subject{[](const Type&) { return true; },
                    noun,
                    "",
-                   {"nvtx", "osrt", "cuda", "nccl", "metrics", "counters", "cpu", "sched"}};
+                   {"nvtx", "osrt", "cuda", "nccl", "metrics", "counters", "cpu", "sched", "vulkan", "opengl",
+                    "dx12", "opencl"}};
   };
   const std::vector<std::string> names = {"base", "mangled", "nvtx-name", "process"};
 
@@ -268,17 +319,27 @@ std::string usage_of(const Report& report) {
 }  // namespace
 
 const std::vector<Report>& all_reports() {
-  static const std::vector<Report> reports = make_reports();
+  static const std::vector<Report> reports = [] {
+    std::vector<Report> all = make_reports();
+    add_graphics_reports(all);
+    return all;
+  }();
   return reports;
 }
 
 bool reads_summaries(const Report& report) {
-  static constexpr std::array able = {range_summary,       range_summary_of_one_style,
-                                      call_summary,        kernel_summary,
-                                      memory_time_summary, counter_summary,
-                                      metric_summary,      sample_summary,
-                                      call_tree,           thread_state_summary,
-                                      range_metric_summary};
+  static constexpr std::array able = {range_summary,
+                                      range_summary_of_one_style,
+                                      call_summary,
+                                      kernel_summary,
+                                      memory_time_summary,
+                                      counter_summary,
+                                      metric_summary,
+                                      sample_summary,
+                                      call_tree,
+                                      thread_state_summary,
+                                      range_metric_summary,
+                                      label_summary};
   return std::ranges::count(able, report.make) > 0;
 }
 
@@ -339,6 +400,7 @@ std::string describe_reports(std::string_view name) {
       {"mangled", "kernel names as the linker has them"},
       {"nvtx-name", "puts the innermost range around its launch before each kernel's name"},
       {"process", "a range also gets what other threads launched while its thread waited for them"},
+      {"stutters", "only the frames that took over twice as long as those around them"},
       {"size", "a row for each size of message"},
       {"rows=", "how many rows to list. For um_sum the default is 10"},
       {"python", "only Python's frames"},

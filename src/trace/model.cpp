@@ -27,10 +27,10 @@ std::string_view Attributes::get(std::string_view key) const {
 std::optional<int64_t> Attributes::integer(std::string_view key) const { return parse_integer(get(key)); }
 
 bool role::is_known(std::string_view name) {
-  static constexpr std::array known = {range,      mark,         call,       wait,     lock,       io,
-                                       kernel,     copy,         fill,       graph,    capture,    collective,
-                                       page_fault, thread_state, progress,   overhead, diagnostic, message,
-                                       allocation, counters,     call_stack, usage,    summary};
+  static constexpr std::array known = {
+      range,      mark,     call,       wait,       lock,         io,           kernel,   copy,       fill,
+      graph,      capture,  collective, page_fault, thread_state, progress,     overhead, diagnostic, message,
+      allocation, counters, call_stack, usage,      summary,      device_range, frame,    compilation};
   return std::ranges::find(known, name) != known.end();
 }
 

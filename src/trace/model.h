@@ -59,6 +59,9 @@ class Attributes {
 
 namespace role {
 inline constexpr const char* range = "range";
+inline constexpr const char* device_range = "device range";
+inline constexpr const char* frame = "frame";
+inline constexpr const char* compilation = "compilation";
 inline constexpr const char* mark = "mark";
 inline constexpr const char* call = "call";
 inline constexpr const char* wait = "wait";

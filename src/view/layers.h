@@ -8,7 +8,19 @@
 namespace timeloom::view {
 
 // In the order of a track's rows.
-enum class LayerKind : uint8_t { loss, state, work, projection, range, call, other, mark, sample, counter };
+enum class LayerKind : uint8_t {
+  loss,
+  frame,
+  state,
+  work,
+  projection,
+  range,
+  call,
+  other,
+  mark,
+  sample,
+  counter
+};
 
 struct Layer {
   LayerKind kind = LayerKind::other;

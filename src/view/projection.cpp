@@ -1,7 +1,7 @@
 #include "view/projection.h"
 
 #include "report/range_sweep.h"
-#include "trace/standard_types.h"
+#include "trace/portable_types.h"
 #include "trace/writer.h"
 #include "view/layers.h"
 
@@ -13,7 +13,8 @@ using trace::TypeId;
 
 // The frames of a language would bury the names that mean something.
 bool is_projected(const trace::Type& type) {
-  return type.has(trace::role::range) && type.attributes.get("category") != "python_function";
+  return type.has(trace::role::range) && type.attributes.get("category") != "python_function" &&
+         !trace::has_device_labels(type.source);
 }
 
 class Projection {

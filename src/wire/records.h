@@ -129,7 +129,8 @@ enum class CallType : uint8_t {
   cuda_runtime_wait,
   cuda_driver_call,
   cuda_driver_wait,
-  count,
+  // The first of those that wire/portable.h numbers.
+  portable,
 };
 
 // The head's `count` is 1 if the call never returned.

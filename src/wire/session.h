@@ -20,6 +20,10 @@ inline constexpr const char* trigger_variable = "TIMELOOM_PROBE_TRIGGER";
 inline constexpr const char* trigger_domain_variable = "TIMELOOM_PROBE_TRIGGER_DOMAIN";
 inline constexpr const char* nvtx_variable = "NVTX_INJECTION64_PATH";
 inline constexpr const char* cuda_variable = "CUDA_INJECTION64_PATH";
+// These two are lists, which may hold others' entries too. Vulkan's loader looks for layers under each folder
+// of the first. Its own variables would hide the machine's layers, or need a recent loader.
+inline constexpr const char* vulkan_variable = "XDG_CONFIG_DIRS";
+inline constexpr const char* opencl_variable = "OPENCL_LAYERS";
 // The names of --gpu-counters, with commas between.
 inline constexpr const char* counters_variable = "TIMELOOM_PROBE_COUNTERS";
 // What --pytorch asks for: operators, modules or both, with a comma between.
@@ -64,6 +68,13 @@ struct Settings {
     stacks_of_releases = 1 << 22,
     stacks_of_short_waits = 1 << 23,
     hold_timer_in_waits = 1 << 24,
+    trace_vulkan = 1 << 25,
+    trace_opengl = 1 << 26,
+    trace_dx12 = 1 << 27,
+    trace_opencl = 1 << 28,
+    // No timestamps are added to their work.
+    vulkan_calls_only = 1 << 29,
+    opengl_calls_only = 1 << 30,
   };
 
   uint64_t socket_id = 0;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "wire/cpu.h"
+#include "wire/portable.h"
 #include "wire/ring.h"
 
 namespace timeloom::wire {
@@ -84,6 +85,7 @@ enum class Loss : uint8_t {
   timer_displaced,
   counter_not_opened,
   pytorch_unknown,
+  object_not_named,
   count,
 };
 
@@ -134,6 +136,8 @@ struct ProcessMemory {
   std::atomic<int32_t> exit_code;
   cpu::Usage final_usage;
   std::array<LossCounter, static_cast<size_t>(Loss::count)> losses;
+  // By portable::Api: launches whose times have not been written yet.
+  std::array<std::atomic<int64_t>, portable::api_count> in_flight;
 
   // From here on, a forked child keeps what its parent had.
   alignas(64) std::atomic<NameId> newest_category;

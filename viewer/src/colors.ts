@@ -35,6 +35,8 @@ export function colorOfName(name: string): number {
 export function colorOf([name, style, own]: Look): number {
   // Python's nvtx gives this to every range that has no colour, and would make them one block.
   if ((own & 0xffffff) === 0x0000ff) return oneOf(blues, name.replace(/\d+/g, ""));
+  // White would be lost on the page.
+  if ((own & 0xf0f0f0) === 0xf0f0f0) return 0xdfe3e8;
   if (own !== 0) return own & 0xffffff;
   switch (style) {
     case "kernel":
@@ -57,6 +59,8 @@ export function colorOf([name, style, own]: Look): number {
       return name === "preempted" ? hue.toDevice : name === "blocked" ? hue.waiting : hue.running;
     case "sample":
       return hue.running;
+    case "frame":
+      return 0xc4d4e4;
     case "mark":
       return 0x8866cc;
     case "loss":

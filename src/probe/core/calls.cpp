@@ -34,6 +34,11 @@ void hold_timer(wire::Head call, int how) {
 
 // The stack of an unlock says where a lock was held.
 bool wants_stack(wire::Head call, uint64_t ticks) {
+  // Each frame has long calls, so only a sample of the waits can be afforded.
+  if (wire::portable::is_portable(call.aux())) {
+    return wire::portable::form_of(call.aux()) == wire::portable::CallForm::wait &&
+           has_flag(wire::Settings::stacks_of_short_waits) && is_in_bounded_sample();
+  }
   return ticks >= settings.threshold_of(wire::StackOn::os_call) ||
          (call.aux() == static_cast<uint32_t>(wire::CallType::os_release) &&
           has_flag(wire::Settings::stacks_of_releases) && is_in_bounded_sample());

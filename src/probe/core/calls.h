@@ -31,6 +31,51 @@ class TimedCall {
   // Records the call if it took `threshold` ticks or more.
   TIMELOOM_SHARED void end(const Values& values, uint64_t threshold = 0);
 
+  // The same, inline, for an API whose calls are many and short. `end_quickly` takes no stack.
+  __attribute__((always_inline)) void begin_quickly(CallSite& site, uint64_t first_value) {
+    Lane* lane = this_lane;
+    const wire::Head head{site.head.load(std::memory_order_acquire)};
+    if (lane->state != Lane::idle_with_cycles || head.bits == 0 ||
+        lane->memory().call_count.load(std::memory_order_relaxed) != 0) [[unlikely]] {
+      return begin(site, first_value);
+    }
+    lane->enter();
+    const wire::Ticks start = wire::cycle_counter();
+    lane_ = lane;
+    head_ = head;
+    start_ = start;
+    lane->memory().calls[0] = {head, start, first_value, reinterpret_cast<uintptr_t>(this)};
+    lane->memory().call_count.store(1, std::memory_order_release);
+    lane->set_state(Lane::idle_with_cycles);
+  }
+
+  __attribute__((always_inline)) void end_quickly(uint64_t first, uint64_t second, uint64_t third) {
+    Lane* lane = this_lane;
+    if (lane == lane_ && lane->state == Lane::idle_with_cycles) [[likely]] {
+      lane->enter();
+      wire::ThreadMemory& memory = lane->memory();
+      const bool is_simple = memory.call_count.load(std::memory_order_relaxed) == place_ + 1 &&
+                             lane->ring.has_room(wire::words_of<wire::Call>);
+      if (is_simple) [[likely]] {
+        const auto finish = static_cast<uint64_t>(wire::cycle_counter());
+        volatile uint64_t* record = lane->ring.next();
+        record[0] = head_.bits;
+        record[1] = static_cast<uint64_t>(start_);
+        record[2] = finish;
+        record[3] = first;
+        record[4] = second;
+        record[5] = third;
+        lane->ring.publish(wire::words_of<wire::Call>);
+        memory.call_count.store(place_, std::memory_order_release);
+        return lane->set_state(Lane::idle_with_cycles);
+      }
+      lane->set_state(Lane::idle_with_cycles);
+    }
+    end({first, second, third});
+  }
+
+  wire::Ticks start() const { return start_; }
+
  private:
   Lane* lane_ = nullptr;
   wire::Head head_;

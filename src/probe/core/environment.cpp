@@ -22,15 +22,18 @@ enum Kept : uint8_t {
   kept_cuda,
   kept_counters,
   kept_pytorch,
+  kept_vulkan,
+  kept_opencl,
   kept_count
 };
 constexpr std::array<const char*, kept_count> kept_names = {
     wire::settings_variable, wire::preload_variable, wire::trigger_variable,  wire::trigger_domain_variable,
-    wire::nvtx_variable,     wire::cuda_variable,    wire::counters_variable, wire::pytorch_variable};
+    wire::nvtx_variable,     wire::cuda_variable,    wire::counters_variable, wire::pytorch_variable,
+    wire::vulkan_variable,   wire::opencl_variable};
 
 // Copies of "NAME=value", since a program may overwrite the originals to set its title.
 std::array<const char*, kept_count> kept{};
-std::array<char, 48 << 10> storage;
+std::array<char, 60 << 10> storage;
 const char* trigger = nullptr;
 const char* first_library = nullptr;
 
@@ -116,6 +119,7 @@ bool read_environment() {
   for (size_t i = 0; i < kept_count; ++i) {
     const char* value = find(environ, kept_names[i]);
     if (value == nullptr || length(value) > storage.size() / (kept_count + 2)) continue;
+    if (i >= kept_vulkan && !contains(value, "timeloom-")) continue;
     kept[i] = write_list(next, kept_names[i], "", 0, value);
   }
   const char* libraries = kept_value(kept_preload);

@@ -4,7 +4,8 @@
 
 namespace timeloom::probe {
 
-// The walk stops at libc at the latest, so it never meets a library that dlclose could take away.
+// The walk stops at libc at the latest, or is made at start-up, so it never meets a library that dlclose
+// could take away.
 void* find_next_symbol(const char* name, const void* after) {
   const link_map* library = _r_debug.r_map;
   while (library != nullptr && library->l_ld != after) library = library->l_next;

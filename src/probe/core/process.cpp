@@ -188,6 +188,10 @@ void count_loss(wire::Loss loss, uint64_t count) {
 
 std::atomic<uint32_t>& flush_requests() { return process_memory->flush_request; }
 
+void add_in_flight(wire::portable::Api api, int64_t change) {
+  if (is_recording()) process_memory->in_flight[static_cast<size_t>(api)].fetch_add(change);
+}
+
 void prepare_for_end(bool is_certain) {
   const BeforeImageEnds prepare = before_image_ends.load();
   if (prepare != nullptr && is_own_process()) prepare(is_certain);

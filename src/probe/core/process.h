@@ -52,6 +52,7 @@ TIMELOOM_SHARED void note_child_killed(int pid, int status);
 TIMELOOM_SHARED void count_loss(wire::Loss loss, uint64_t count = 1);
 
 TIMELOOM_SHARED std::atomic<uint32_t>& flush_requests();
+TIMELOOM_SHARED void add_in_flight(wire::portable::Api api, int64_t change);
 
 // For a probe whose vendor holds records. It is called before _exit, which is certain, and before an exec,
 // which may fail. Both may be in a signal handler.

@@ -1,3 +1,3 @@
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  timeloom_probe(libraries SOURCES late_hooks.cpp math_libraries.cpp thunks_x86_64.cpp USES timeloom_probe_core)
+  timeloom_probe(libraries SOURCES math_libraries.cpp USES timeloom_probe_core timeloom_late_hooks timeloom_thunks)
 endif()

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "probe/core/ranges.h"
-#include "probe/libraries/late_hooks.h"
-#include "probe/libraries/thunks.h"
+#include "probe/hooks/late_hooks.h"
+#include "probe/hooks/thunks.h"
 
 namespace timeloom::probe {
 namespace {
@@ -63,14 +63,17 @@ void* wrap(const char* name, void* function) {
 
 constinit const LateHooks late_hooks = {wants, wrap};
 
-Forward timeloom_before_call_(uint32_t index) {
+// The note is one more than the family whose range the call opened, or 0.
+void* timeloom_before_call_(uint32_t index, ThunkFrame& frame) {
   const Hooked& call = hooked[index];
-  if (std::exchange(is_inside[call.family], true)) return {call.function, 0};
-  push_plain_range(domains[call.family], call.name);
-  return {call.function, call.family + uintptr_t{1}};
+  const bool is_outermost = !std::exchange(is_inside[call.family], true);
+  if (is_outermost) push_plain_range(domains[call.family], call.name);
+  frame.make_notes<uint32_t>() = is_outermost ? call.family + 1 : 0;
+  return call.function;
 }
 
-void timeloom_after_call_(uintptr_t note) {
+void timeloom_after_call_(ThunkFrame& frame) {
+  const uint32_t note = frame.notes<uint32_t>();
   if (note == 0) return;
   pop_plain_range(domains[note - 1]);
   is_inside[note - 1] = false;

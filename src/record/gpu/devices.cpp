@@ -17,15 +17,26 @@ TrackId Devices::add_unknown(uint32_t index) {
   return recording_.writer.add_track(std::move(device));
 }
 
-TrackId Devices::identify(const trace::Track& facts, TrackId unknown) {
-  const std::string uuid(facts.attributes.get("uuid"));
-  const auto [found, is_new] = by_uuid_.try_emplace(uuid, unknown);
-  if (is_new && unknown == TrackId::none) found->second = add_unknown(wire::gpu::no_id);
-  trace::Track& device = recording_.writer.edit_track(found->second);
+void Devices::add_facts(TrackId track, const trace::Track& facts) {
+  trace::Track& device = recording_.writer.edit_track(track);
   if (device.name.empty()) device.name = facts.name;
   for (const auto& [key, value] : facts.attributes.items()) {
     if (device.attributes.get(key).empty()) device.attributes.set(key, value);
   }
+}
+
+TrackId Devices::identify_portable(const std::string& key, const trace::Track& facts) {
+  const auto [found, is_new] = by_uuid_.try_emplace(key);
+  if (is_new) found->second = add_unknown(static_cast<uint32_t>(by_uuid_.size() - 1));
+  add_facts(found->second, facts);
+  return found->second;
+}
+
+TrackId Devices::identify(const trace::Track& facts, TrackId unknown) {
+  const std::string uuid(facts.attributes.get("uuid"));
+  const auto [found, is_new] = by_uuid_.try_emplace(uuid, unknown);
+  if (is_new && unknown == TrackId::none) found->second = add_unknown(wire::gpu::no_id);
+  add_facts(found->second, facts);
   if (const double frequency = recording_.options.metrics_frequency; frequency > 0) {
     samplers_.try_emplace(found->second, uuid, frequency);
   }

@@ -16,6 +16,8 @@ class Devices {
   // `facts` has the name, and the attributes with `uuid`. `unknown` is none, or becomes the track if it is
   // new.
   trace::TrackId identify(const trace::Track& facts, trace::TrackId unknown);
+  // For one of another API, which has no metrics. It gets the next `index`.
+  trace::TrackId identify_portable(const std::string& key, const trace::Track& facts);
 
   // Before the program starts. It waits for the first samples, so that they cover all of it.
   void start_counters();
@@ -31,6 +33,7 @@ class Devices {
     std::vector<std::pair<std::string, std::string>> metrics;
   };
 
+  void add_facts(trace::TrackId track, const trace::Track& facts);
   void launch_tool(const std::string& cupti);
   void take_line(const CudaTool::Line& line);
   void end_tool();

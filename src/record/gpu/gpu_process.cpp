@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "record/device_records.h"
 #include "record/gpu/problems.h"
 #include "trace/standard_types.h"
 
@@ -73,22 +74,13 @@ GpuProcess::GpuProcess(Recording& recording, Devices& devices, trace::TrackId pr
       checks_(recording, process),
       names_(gpu::name_slots) {}
 
-template <class... Records>
-bool GpuProcess::dispatch(wire::Head head, const uint64_t* words) {
-  const auto take_as = [&]<class Record>(const Record*) {
-    const bool matches = head.aux() == Record::id && head.count() == wire::words_of<Record>;
-    if (matches) take(load<Record>(words));
-    return matches;
-  };
-  return (take_as(static_cast<const Records*>(nullptr)) || ...);
-}
-
 bool GpuProcess::add(wire::Head head, const uint64_t* words, std::string_view text) {
   using namespace wire::gpu;
   text_ = text;
-  return dispatch<ApiCall, Kernel, Copy, Fill, Wait, EventRecord, GraphLaunch, PageFault, Allocation,
-                  PoolChange, Overhead, KernelName, Node, Progress, ClockPair, Device, Context, Stream,
-                  ResourceName, CounterNames, KernelCounters, Session, Trouble>(head, words);
+  return take_one_of<ApiCall, Kernel, Copy, Fill, Wait, EventRecord, GraphLaunch, PageFault, Allocation,
+                     PoolChange, Overhead, KernelName, Node, Progress, ClockPair, Device, Context, Stream,
+                     ResourceName, CounterNames, KernelCounters, Session, Trouble>(
+      head, words, [this](const auto& record) { take(record); });
 }
 
 void GpuProcess::take(const gpu::Session& record) {

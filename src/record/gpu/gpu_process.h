@@ -40,9 +40,6 @@ class GpuProcess {
   };
   struct Types;
 
-  template <class... Records>
-  bool dispatch(wire::Head head, const uint64_t* words);
-
   void take(const wire::gpu::Session& record);
   void take(const wire::gpu::Trouble& record);
   void take(const wire::gpu::Progress& record);

@@ -12,6 +12,10 @@ Table call_trace(Query& query);
 Table range_summary(Query& query);
 Table range_summary_of_one_style(Query& query);
 Table push_pop_trace(Query& query);
+Table label_summary(Query& query);
+
+Table frame_summary(Query& query);
+Table frame_trace(Query& query);
 
 Table range_kernel_summary(Query& query);
 Table projection_summary(Query& query);

@@ -105,7 +105,8 @@ Table stream_list(Query& query) {
            {"Strm", Kind::id},
            {"Kind"},
            {"Priority", Kind::id},
-           {"Name"}},
+           {"Name"},
+           {"Clock Error", Kind::time}},
           [&run, ids](const RowSink& sink) {
             for (const TrackId id : ids) {
               const trace::Track& queue = run.track(id);
@@ -113,8 +114,9 @@ Table stream_list(Query& query) {
               const trace::Track& device = run.track(queue.parent);
               sink({run.pid(id), facts.integer("device_index"), device.name, device.attributes.get("uuid"),
                     facts.get("device_name"), facts.integer("context"), facts.integer("green_context"),
-                    facts.get("context_name"), facts.integer("stream"), facts.get("stream_kind"),
-                    facts.integer("priority"), queue.name});
+                    facts.get("context_name"), facts.integer("stream"),
+                    facts.get(facts.get("api").empty() ? "stream_kind" : "queue_kind"),
+                    facts.integer("priority"), queue.name, facts.integer("clock_error_ns")});
             }
           }};
 }

@@ -15,7 +15,17 @@ export interface Status {
 }
 
 export type Layer =
-  "loss" | "state" | "work" | "projection" | "range" | "call" | "other" | "mark" | "sample" | "counter";
+  | "loss"
+  | "frame"
+  | "state"
+  | "work"
+  | "projection"
+  | "range"
+  | "call"
+  | "other"
+  | "mark"
+  | "sample"
+  | "counter";
 
 export interface TreeNode {
   /** An index into the model's nodes, or -1. */

@@ -217,6 +217,36 @@ function Threads({ hasLocks }: { hasLocks: boolean }): JSX.Element {
   );
 }
 
+function frameVerdict(table: Table, cells: Cells): string {
+  const [fps, low, bound, stutters, causes] = [
+    "FPS",
+    "1% Low",
+    "Bound By",
+    "Stutters",
+    "Grew In Stutters",
+  ].map((name) => cellOf(table, cells, name));
+  const rate = `${fps} frames a second, and ${low} in the slowest 1%, bound by the ${bound === "Display" ? "display" : bound}.`;
+  if (stutters === "0") return `${rate} No stutters.`;
+  return `${rate} ${stutters === "1" ? "1 stutter" : `${grouped(stutters ?? "")} stutters`}, with more time in ${visible(causes ?? "")}.`;
+}
+
+function Frames({ table }: { table: Table }): JSX.Element {
+  return (
+    <>
+      {table.rows.slice(0, mostBars).map((cells, i) => (
+        <p key={i} class="verdict">
+          {table.total > 1 &&
+            `Surface ${cellOf(table, cells, "Surface")} of process ${cellOf(table, cells, "PID")}: `}
+          {frameVerdict(table, cells)}{" "}
+          <button class="link" onClick={leadOf(table, cells)}>
+            Show the longest
+          </button>
+        </p>
+      ))}
+    </>
+  );
+}
+
 const tops = [
   ["gpu_kern_sum", "Kernels", "kernel"],
   ["api_sum", "GPU API calls", "call"],
@@ -231,6 +261,11 @@ export function TimeSpent({ reports }: { reports: Set<string> }): JSX.Element {
   const threads = reports.has("thread_state_sum") && <Threads hasLocks={reports.has("lock_sum")} />;
   return (
     <>
+      {reports.has("frame_sum") && (
+        <Card title="Frames" report="frame_sum">
+          {(table) => <Frames table={table} />}
+        </Card>
+      )}
       {!reports.has("gpu_time_sum") && threads}
       {reports.has("gpu_time_sum") && (
         <Card title="GPU time" report="gpu_time_sum">

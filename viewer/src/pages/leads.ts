@@ -13,6 +13,7 @@ const directions: Record<string, string> = { H: "Host", D: "Device", A: "Array",
 export function searchesOf(table: Table, cells: Cells): state.Search[] {
   const has = (...names: string[]): boolean => table.columns.some(({ name }) => names.includes(name));
   if (has("Holders")) return ["lock", "wait", "futex"].map((text) => ({ text }));
+  if (has("Bound By")) return [{ text: "Frame", match: "label" }];
   const text = cellOf(
     table,
     cells,

@@ -1,6 +1,6 @@
-#include "probe/libraries/thunks.h"
+#include "probe/hooks/thunks.h"
 
-// The frame, from %rsp up: 256 bytes of stack arguments, eight vector registers, seven others, and the note.
+// The frame, from %rsp up: 256 bytes of stack arguments, eight vector registers, and the ThunkFrame.
 __asm__(R"(
   .pushsection .text
   .hidden timeloom_thunks
@@ -10,7 +10,7 @@ __asm__(R"(
 timeloom_thunks:
   .cfi_startproc
   .set index, 0
-  .rept 8192
+  .rept 16384
   endbr64
   mov $index, %r11d
   jmp 1f
@@ -23,7 +23,7 @@ timeloom_thunks:
   .cfi_offset %rbp, -16
   mov %rsp, %rbp
   .cfi_def_cfa_register %rbp
-  sub $448, %rsp
+  sub $544, %rsp
   and $-16, %rsp
   .irp n, 0, 1, 2, 3, 4, 5, 6, 7
   movaps %xmm\n, 256 + 16 * \n(%rsp)
@@ -34,9 +34,9 @@ timeloom_thunks:
   .set place, place + 8
   .endr
   mov %r11d, %edi
+  lea 384(%rsp), %rsi
   call timeloom_before_call_
   mov %rax, %r11
-  mov %rdx, 440(%rsp)
   .set place, 0
   .rept 16
   movups 16 + place(%rbp), %xmm0
@@ -54,14 +54,14 @@ timeloom_thunks:
   call *%r11
   movaps %xmm0, 256(%rsp)
   movaps %xmm1, 272(%rsp)
-  mov %rax, 384(%rsp)
-  mov %rdx, 392(%rsp)
-  mov 440(%rsp), %rdi
+  mov %rax, 432(%rsp)
+  mov %rdx, 440(%rsp)
+  lea 384(%rsp), %rdi
   call timeloom_after_call_
   movaps 256(%rsp), %xmm0
   movaps 272(%rsp), %xmm1
-  mov 384(%rsp), %rax
-  mov 392(%rsp), %rdx
+  mov 432(%rsp), %rax
+  mov 440(%rsp), %rdx
   leave
   .cfi_def_cfa %rsp, 8
   ret
@@ -76,7 +76,7 @@ namespace timeloom::probe {
 namespace {
 
 constexpr uintptr_t thunk_size = 16;
-static_assert(thunk_count == 8192);
+static_assert(thunk_count == 16384 && sizeof(ThunkFrame) == 544 - 384);
 
 uintptr_t first_thunk() { return reinterpret_cast<uintptr_t>(&timeloom_thunks_); }
 

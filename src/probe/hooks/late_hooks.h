@@ -18,4 +18,7 @@ struct LateHooks {
 // The library that links this defines it.
 extern const LateHooks late_hooks;
 
+// For a library's table of functions, which the loader may have made read-only.
+bool replace_pointer(void* const& place, void* value);
+
 }  // namespace timeloom::probe

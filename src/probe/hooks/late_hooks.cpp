@@ -1,4 +1,4 @@
-#include "probe/libraries/late_hooks.h"
+#include "probe/hooks/late_hooks.h"
 
 #include <cstring>
 #include <span>
@@ -40,22 +40,43 @@ int protection_of(const dl_phdr_info& library, uintptr_t address, uintptr_t page
   return protection;
 }
 
-bool store(const dl_phdr_info& library, const ElfW(Addr) & place, ElfW(Addr) value) {
-  const auto page_size = static_cast<uintptr_t>(getpagesize());
-  const auto address = reinterpret_cast<uintptr_t>(&place);
-  const int protection = protection_of(library, address, page_size);
-  const auto protect = [&](int to) {
-    return syscall(SYS_mprotect, address & -page_size, page_size, to) == 0;
-  };
-  const bool is_writable = protection >= 0 && (protection & PROT_WRITE) != 0;
-  if (protection < 0 || address % sizeof place != 0 || (!is_writable && !protect(protection | PROT_WRITE))) {
-    count_loss(wire::Loss::library_not_hooked);
-    return false;
+// Changes words of a library. It keeps a page writable until it moves on to another.
+class Patcher {
+ public:
+  explicit Patcher(const dl_phdr_info& library) : library_(library) {}
+  Patcher(const Patcher&) = delete;
+  Patcher& operator=(const Patcher&) = delete;
+  ~Patcher() { leave_page(); }
+
+  bool store(const ElfW(Addr) & place, ElfW(Addr) value) {
+    const auto address = reinterpret_cast<uintptr_t>(&place);
+    if (address % sizeof place != 0 || !open_page(address)) {
+      count_loss(wire::Loss::library_not_hooked);
+      return false;
+    }
+    std::atomic_ref(const_cast<ElfW(Addr)&>(place)).store(value, std::memory_order_release);
+    return true;
   }
-  std::atomic_ref(const_cast<ElfW(Addr)&>(place)).store(value, std::memory_order_release);
-  if (!is_writable) protect(protection);
-  return true;
-}
+
+ private:
+  bool open_page(uintptr_t address) {
+    if ((address & -page_size_) == page_) return true;
+    leave_page();
+    protection_ = protection_of(library_, address, page_size_);
+    if (protection_ < 0 || (protection_ & PROT_WRITE) != 0) return protection_ >= 0;
+    if (syscall(SYS_mprotect, address & -page_size_, page_size_, protection_ | PROT_WRITE) != 0) return false;
+    page_ = address & -page_size_;
+    return true;
+  }
+  void leave_page() {
+    if (page_ != 0) syscall(SYS_mprotect, std::exchange(page_, 0), page_size_, protection_);
+  }
+
+  const dl_phdr_info& library_;
+  uintptr_t page_size_ = static_cast<uintptr_t>(getpagesize());
+  uintptr_t page_ = 0;
+  int protection_ = 0;
+};
 
 // Points the references of another library that lead into the hooked one at what its table now gives.
 int rebind(dl_phdr_info* user, size_t /*size*/, void* opaque) {
@@ -64,6 +85,7 @@ int rebind(dl_phdr_info* user, size_t /*size*/, void* opaque) {
   const SymbolTable theirs = table_of(hooked);
   const SymbolTable own = table_of(*user);
   const auto page_size = static_cast<uintptr_t>(getpagesize());
+  Patcher patcher(*user);
   for (const std::span<const ElfW(Rela)> relocations : own.relocations()) {
     for (const ElfW(Rela) & relocation : relocations) {
       const auto index = static_cast<uint32_t>(ELF64_R_SYM(relocation.r_info));
@@ -74,7 +96,7 @@ int rebind(dl_phdr_info* user, size_t /*size*/, void* opaque) {
       const ElfW(Addr)& bound = *reinterpret_cast<const ElfW(Addr)*>(address);
       if (protection_of(hooked, bound, page_size) < 0) continue;
       const auto now = reinterpret_cast<ElfW(Addr)>(theirs.find(own.name_of(symbol)));
-      if (now != 0 && protection_of(hooked, now, page_size) < 0) store(*user, bound, now);
+      if (now != 0 && protection_of(hooked, now, page_size) < 0) patcher.store(bound, now);
     }
   }
   return 0;
@@ -90,6 +112,7 @@ int hook(dl_phdr_info* library, size_t /*size*/, void* opaque) {
   if (!late_hooks.wants(slash != nullptr ? slash + 1 : library->dlpi_name)) return 0;
 
   const SymbolTable table = table_of(*library);
+  Patcher patcher(*library);
   bool is_changed = false;
   for (uint32_t index = 1, count = table.count(); index < count; ++index) {
     const ElfW(Sym)& symbol = table.symbol(index);
@@ -98,7 +121,7 @@ int hook(dl_phdr_info* library, size_t /*size*/, void* opaque) {
     const auto wrapper = reinterpret_cast<uintptr_t>(
         late_hooks.wrap(table.name_of(symbol), reinterpret_cast<void*>(function)));
     if (wrapper == function) continue;
-    if (!store(*library, symbol.st_value, wrapper - library->dlpi_addr)) break;
+    if (!patcher.store(symbol.st_value, wrapper - library->dlpi_addr)) break;
     is_changed = true;
   }
   if (is_changed) dl_iterate_phdr(rebind, library);
@@ -117,6 +140,26 @@ __attribute__((constructor)) void hook_new_libraries() {
 // The start-up code that compilers put into every library calls this, if there is one, before the library's
 // constructors. LD_AUDIT would tell us too, but it leaves too little static TLS for some programs to start,
 // and a hook on dlopen would change where that looks for libraries.
-TIMELOOM_HOOK(void, __gmon_start__, ()) { hook_new_libraries(); }
+TIMELOOM_HOOK(void, __gmon_start__, ()) {
+  // Several probes may have one. The first call comes before the program has a second thread.
+  static constinit void* next = &next;
+  if (next == static_cast<void*>(&next)) next = find_next_symbol("__gmon_start__", _DYNAMIC);
+  hook_new_libraries();
+  if (next != nullptr) reinterpret_cast<void (*)()>(next)();
+}
+
+bool replace_pointer(void* const& place, void* value) {
+  struct Change {
+    const ElfW(Addr) & place;
+    ElfW(Addr) value;
+  } change = {reinterpret_cast<const ElfW(Addr)&>(place), reinterpret_cast<ElfW(Addr)>(value)};
+  const auto apply = [](dl_phdr_info* library, size_t, void* opaque) {
+    const Change& wanted = *static_cast<Change*>(opaque);
+    if (protection_of(*library, reinterpret_cast<uintptr_t>(&wanted.place), 1) < 0) return 0;
+    return Patcher(*library).store(wanted.place, wanted.value) ? 1 : -1;
+  };
+  const KeepErrno keep;
+  return dl_iterate_phdr(apply, &change) == 1;
+}
 
 }  // namespace timeloom::probe
