@@ -96,7 +96,7 @@ install_nvcc() {
 
 # build_with_tests PRESET [TARGET...]
 build_with_tests() {
-  install_packages ccache libgtest-dev libbenchmark-dev
+  install_packages ccache libgtest-dev libbenchmark-dev glslang-tools libegl-dev libopengl-dev libgl-dev libvkd3d-dev
   install_tools
   install_cuda 13.1
   local preset=$1 headers=

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support", "exports", "foreign", "cpu", "gpu", "viewing")
+pytest.register_assert_rewrite("support", "exports", "foreign", "cpu", "gpu", "portable", "viewing")
 
 import gpu  # noqa: E402
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from gpu import SPIN, kernel_counts, real_cupti, stand_in, toolkit, using
+from portable import drivers_on_the_cpu
 from support import BUILD, ROOT, need, only, profile, program, run
 
 pytestmark = pytest.mark.usefixtures("on_stand_ins")
@@ -30,6 +31,7 @@ def verdicts(*checks, options="", code=0):
             shutil.copy(real_cupti("13.1").with_name(name), f"{folder}/real")
         environment = using(
             options,
+            **drivers_on_the_cpu(),
             LD_LIBRARY_PATH=folder,
             TIMELOOM_CUPTI=folder,
             STAND_IN_CUPTI=f"{folder}/real/libcupti.so.13",
@@ -44,8 +46,8 @@ def verdicts(*checks, options="", code=0):
 def test_the_check_passes_on_the_stand_ins_and_its_records_can_be_replayed():
     pack()
     # CUDA's real runtime does not accept a stand-in.
-    for example in set(Path("pack/programs").iterdir()) - {Path("pack/programs/cuda_workload")}:
-        example.unlink()
+    for example in (ROOT / "examples/cuda").glob("*.cu"):
+        Path("pack/programs", example.stem).unlink(missing_ok=True)
     found = verdicts(options="devices=2")
     skipped = {
         "older_cuptis",
@@ -56,7 +58,7 @@ def test_the_check_passes_on_the_stand_ins_and_its_records_can_be_replayed():
         "beside_torch_profiler",
         "nccl",
     }
-    assert found == {name: "skip" if name in skipped else "ok" for name in found} and len(found) == 26
+    assert found == {name: "skip" if name in skipped else "ok" for name in found} and len(found) == 29
     with tarfile.open("results/records.tar.gz") as archive:
         raw = only([name for name in archive.getnames() if name.startswith("times/1.raw.")])
         Path("raw").write_bytes(archive.extractfile(raw).read())

@@ -49,11 +49,28 @@ def test_lookups_of_libraries_and_symbols_give_the_same_answers():
     assert range_counts() == {":in the plugin": 1}
 
 
-@pytest.mark.parametrize("name", ["core", "nvtx", "osrt"])
+# What each loader asks for.
+ENTRIES = {
+    "nvtx": {"InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension"},
+    "vulkan": {"vkNegotiateLoaderLayerInterfaceVersion"},
+    "opencl": {"clGetLayerInfo", "clInitLayer"},
+    "opengl": {"__gmon_start__"},
+    "dx12": {"__gmon_start__"},
+}
+
+
+@pytest.mark.parametrize("name", ["core", "osrt", "portable", *ENTRIES])
 def test_a_probe_needs_only_glibc_and_exports_only_hooks(name):
     library = BUILD / f"lib/libtimeloom-{name}.so"
     needed = re.findall(r"NEEDED.*\[(.*?)\.so", run(tool("readelf"), "-d", library).stdout)
-    assert set(needed) <= {"libc", "libpthread", "libtimeloom-core", "ld-linux-x86-64", "ld-linux-aarch64"}
+    assert set(needed) <= {
+        "libc",
+        "libpthread",
+        "libtimeloom-core",
+        "libtimeloom-portable",
+        "ld-linux-x86-64",
+        "ld-linux-aarch64",
+    }
 
     def exports(path):
         lines = run("nm", "-DC", "--defined-only", path).stdout.splitlines()
@@ -61,11 +78,11 @@ def test_a_probe_needs_only_glibc_and_exports_only_hooks(name):
 
     libc = re.search(r"libc\.so\.6 => (\S+)", run("ldd", library).stdout)[1]
     foreign = {
-        symbol for symbol in exports(library) - exports(libc) if not symbol.startswith("timeloom::probe::")
+        symbol
+        for symbol in exports(library) - exports(libc)
+        if not symbol.startswith(("timeloom::probe::", "timeloom::portable::"))
     }
-    assert foreign == (
-        {"InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension"} if name == "nvtx" else set()
-    )
+    assert foreign == ENTRIES.get(name, set())
     # A hook may run before the constructors, which would then reset what it had set up.
     assert "_GLOBAL__sub_I" not in run("nm", library).stdout
 

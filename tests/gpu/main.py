@@ -1,5 +1,6 @@
 """Runs the checks of scripts/gpu-check. Usage: main.py PACK RESULTS [CHECK...]"""
 
+import gzip
 import importlib
 import shutil
 import sys
@@ -12,7 +13,7 @@ from pathlib import Path
 from harness import CHECKS, Absent, Trial
 
 # In order of worth, since the last are left out if time runs short.
-for module in ("tracing", "endings", "counters", "programs"):
+for module in ("tracing", "endings", "counters", "graphics", "programs"):
     importlib.import_module(module)
 
 SECONDS_IN_ALL = 540
@@ -58,6 +59,8 @@ def main(pack, results, names):
         work = Path(folder)
         work.chmod(0o755)
         shutil.copytree(pack, work / "pack")
+        for packed in work.glob("pack/**/*.gz"):
+            packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
         with open(results / "report.txt", "w", buffering=1) as report:
             for name in names or CHECKS:
                 start = time.monotonic()

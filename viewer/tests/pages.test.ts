@@ -38,6 +38,21 @@ describe.each([
     await page.locator(".summary").waitFor();
   });
 
+  test("frames have a verdict, a row, and a way to the longest", async () => {
+    const file = `${folder}/frames.tloom`;
+    run("profile", "-f", "-o", file, "-t", "opengl", `${build}/test-programs/opengl_work`, "steps", "30");
+    const [frames] = JSON.parse(run("stats", "-r", "frame_sum", "-f", "json", file));
+    const page = await show(file, "");
+    const verdict = await page.locator("[aria-label=Frames] .verdict").textContent();
+    expect(parseFloat(verdict)).toBe(frames.FPS);
+    await page.getByRole("button", { name: "Show the longest" }).click();
+    expect(await page.locator(".panel h2").textContent()).toBe("Frame");
+    expect(await field(page, "Duration")).toContain(frames["Max (ns)"].toLocaleString("en"));
+    expect(await labels(page)).toEqual(
+      expect.arrayContaining(["Frames", "OpenGL context 1", "OpenGL", "OpenGL API"]),
+    );
+  });
+
   test("a report sorts, has a histogram, and leads to the timeline", async () => {
     const page = await show(
       save([

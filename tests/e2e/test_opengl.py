@@ -1,0 +1,72 @@
+import pytest
+from portable import (
+    assert_follows_its_launch,
+    calls,
+    cause_of,
+    counts,
+    display,
+    on_the_cpu,
+    problems,
+    record_unchanged,
+    work,
+)
+from support import events, has_begun, only, profile, profiling, program, run, table, tool, wait_until
+
+
+@pytest.mark.parametrize(
+    "variables", [{}, {"LOOKUP": "proc"}, {"GLES": "1"}, {"GLES": "1", "LOOKUP": "proc"}], ids=str
+)
+def test_functions_are_traced_however_they_are_found_and_by_default(variables):
+    command, env = [program("opengl_by_lookup"), "steps", "4"], on_the_cpu(**variables)
+    assert profile(*command, env=env).stdout == run(*command, env=env).stdout
+    found = counts("api_sum", value="Num Calls")
+    assert (found["glClear"], found["eglSwapBuffers"], found["eglMakeCurrent"]) == (8, 4, 2)
+    assert not any("Quer" in name for name in found)
+    assert counts("opengl_khr_gpu_range_sum", "Range") == {"outer": 4, "inner": 4}
+    assert ("OpenGL ES" in only(table("stream_list"))["Name"]) == ("GLES" in variables)
+
+
+def test_errors_queries_lists_and_pixels_are_as_without_us():
+    assert record_unchanged("opengl", "undisturbed").count("samples") == 2
+    assert [row["result"] for row in calls("opengl", "glGetError")][:2] == [0x500, 0]
+    assert problems().keys() <= {"work_not_timed"}
+    assert counts("opengl_khr_gpu_range_sum", "Range")["outer"] == 5
+
+
+def test_each_context_is_a_queue_and_each_surface_has_its_frames():
+    record_unchanged("opengl", "contexts")
+    assert problems() == {}
+    by_queue = {}
+    for row in table("gpu_trace"):
+        by_queue[row["Strm"]] = by_queue.get(row["Strm"], 0) + 1
+    assert sorted(by_queue.values()) == [4, 6, 8]
+    assert sorted(row["Frames"] for row in table("frame_sum")) == [3, 5]
+    projected = only([row for row in table("nvtx_gpu_proj_sum") if row["Range"] == ":one of two ranges"])
+    assert (projected["Range Instances"], projected["Total GPU Ops"]) == (2, 2)
+    assert cause_of(events("opengl"), only(calls("opengl", "glClientWaitSync"))) == work("opengl")[-1]
+
+
+def test_glxgears_has_frames_and_gpu_time():
+    with (
+        display() as name,
+        profiling("-t", "opengl", "-s", "none", tool("glxgears"), env=on_the_cpu(DISPLAY=name)) as job,
+    ):
+        wait_until(lambda: has_begun() and len(table("gpu_trace")) > 20)
+        job.terminate()
+        job.wait()
+    found = counts("api_sum", value="Num Calls")
+    assert found["glXSwapBuffers"] - only(table("frame_sum"))["Frames"] in (0, 1)
+    # A clear and three lists.
+    assert {row["draws"] for row in work("opengl")} == {4}
+    assert_follows_its_launch("opengl")
+
+
+@pytest.mark.parametrize("name", ["glmark2", "glmark2-es2"])
+def test_glmark2_finds_its_pixels_right(name):
+    command = [tool(name), "--validate", "-b", "build", "-b", "texture", "-b", "shading"]
+    with display() as server:
+        env = on_the_cpu(DISPLAY=server)
+        alone = run(*command, env=env).stdout
+        assert profile("-t", "opengl", *command, env=env).stdout == alone
+    assert alone.count("Success") >= 2
+    assert len(work("opengl")) >= 3 and counts("api_sum", value="Num Calls")["glLinkProgram"] >= 3
