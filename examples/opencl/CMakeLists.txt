@@ -1,0 +1,13 @@
+find_library(OPENCL_LIBRARY OpenCL NO_CACHE)
+if(NOT OPENCL_INCLUDE OR NOT OPENCL_LIBRARY OR TIMELOOM_SANITIZE)
+  return()
+endif()
+
+foreach(name serial_copies one_queue read_in_loop)
+  add_executable(${name} ${name}.cpp)
+  target_include_directories(${name} SYSTEM PRIVATE ${OPENCL_INCLUDE})
+  target_compile_definitions(${name} PRIVATE CL_TARGET_OPENCL_VERSION=200)
+  target_compile_options(${name} PRIVATE -g1)
+  target_link_libraries(${name} PRIVATE timeloom_annotate ${OPENCL_LIBRARY})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+endforeach()
