@@ -11,6 +11,7 @@ from cpu import shares, slowdown, stacks, summary_mode, to_table
 from cuda import cuda
 from formats import exports, import_sizes, large_import
 from measuring import RECORD, TIMELOOM, against_floor, best, expect_ranges, measure, program, row
+from portable import api_calls, frame_memory, frame_rates
 
 from viewer import perfetto_loading, viewer_at_scale, viewer_frames
 
@@ -126,6 +127,9 @@ def main() -> None:
             scale,
             start_up,
             cuda,
+            api_calls,
+            frame_rates,
+            frame_memory,
             stacks,
             slowdown,
             to_table,
