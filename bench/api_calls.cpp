@@ -35,8 +35,9 @@ void add(const char* name, Call call) {
 
 void add_opengl() {
   EGLDisplay display = eglGetPlatformDisplay(EGL_PLATFORM_SURFACELESS_MESA, EGL_DEFAULT_DISPLAY, nullptr);
-  if (eglInitialize(display, nullptr, nullptr) == EGL_FALSE || eglBindAPI(EGL_OPENGL_API) == EGL_FALSE)
+  if (eglInitialize(display, nullptr, nullptr) == EGL_FALSE || eglBindAPI(EGL_OPENGL_API) == EGL_FALSE) {
     return;
+  }
   eglMakeCurrent(display, nullptr, nullptr, eglCreateContext(display, EGL_NO_CONFIG_KHR, nullptr, nullptr));
   add("glDepthFunc", [] { glDepthFunc(GL_LESS); });
 }
@@ -77,9 +78,10 @@ void launch_burst(cl_context context, cl_command_queue queue, cl_kernel kernel, 
   cl_event gate = clCreateUserEvent(context, nullptr);
   std::array<cl_event, burst> events{};
   clEnqueueBarrierWithWaitList(queue, 1, &gate, nullptr);
-  for (cl_event& event : events)
+  for (cl_event& event : events) {
     clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &one, &one, 0, nullptr,
                            times_itself ? &event : nullptr);
+  }
   clSetUserEventStatus(gate, CL_COMPLETE);
   clFinish(queue);
   clReleaseEvent(gate);
@@ -116,8 +118,9 @@ void add_opencl() {
 void add_dx12() {
   ID3D12Device* device = nullptr;
   if (D3D12CreateDevice(nullptr, D3D_FEATURE_LEVEL_11_0, &IID_ID3D12Device,
-                        reinterpret_cast<void**>(&device)) != S_OK)
+                        reinterpret_cast<void**>(&device)) != S_OK) {
     return;
+  }
   add("ID3D12Device::GetNodeCount", [device] { device->lpVtbl->GetNodeCount(device); });
 }
 

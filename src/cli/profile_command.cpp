@@ -147,8 +147,8 @@ class ProfileCall {
 
   void add_flags() {
     add("trace", 't', "SOURCES",
-        "What to record: cuda, nccl, cublas, cudnn, nvtx, osrt or none. The default is cuda,nvtx,osrt, and "
-        "cuda implies nccl.",
+        "What to record: cuda, nccl, cublas, cudnn, vulkan, opengl, dx12, opencl, nvtx, osrt or none. The "
+        "default is cuda,nvtx,osrt,opengl. cuda implies nccl, and dx12 implies vulkan.",
         [this](const std::string& value) { set_sources(value); });
     add("output", 'o', "NAME",
         "The file's name, with %h for the host, %p for the pid, %n for the next free number, %q{VAR} for a "

@@ -33,8 +33,9 @@ trace::Type describe_portable(uint32_t type) {
 }  // namespace
 
 trace::Type describe(wire::CallType type) {
-  if (wire::portable::is_portable(static_cast<uint32_t>(type)))
+  if (wire::portable::is_portable(static_cast<uint32_t>(type))) {
     return describe_portable(static_cast<uint32_t>(type));
+  }
   using enum wire::CallType;
   const Column error = {"error"};
   const Column result = {"result", ColumnKind::integer};

@@ -73,6 +73,7 @@ void ProcessImage::request_flush(bool is_last) {
   std::atomic<uint32_t>& requests = memory_.header().flush_request;
   flush_request_ = wire::request_flush(requests, is_last);
   syscall(SYS_futex, &requests, FUTEX_WAKE, INT32_MAX);
+  if (portable_ && is_last) portable_->await_results();
 }
 
 // A process that has had its turn in a window cannot hold it open with another range. Workers whose steps

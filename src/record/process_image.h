@@ -43,7 +43,10 @@ class ProcessImage {
   void leave_capture(uint32_t range, trace::Nanos time);
 
   void request_flush(bool is_last);
-  bool awaits_flush() const { return gpu_ && !gpu_->has_answered(flush_request_); }
+  bool awaits_flush() const {
+    return (gpu_ && !gpu_->has_answered(flush_request_)) ||
+           (portable_ && portable_->awaits_results(memory_.header()));
+  }
 
   // Tells the process that the recorder lives. Returns the share in use of its fullest ring.
   double mark();

@@ -95,7 +95,6 @@ void Recorder::report_missing_sources() {
 }
 
 void Recorder::collect_device_records(bool is_last) {
-  if (!recording_.options.traces("cuda")) return;
   // At the end, the probe gives queued work a second to finish.
   const Nanos deadline = recording_.clock.now() + (is_last ? 5000 : 500) * millisecond;
   tree_.request_flush(is_last);
@@ -221,11 +220,14 @@ void Recorder::report_silence(Nanos end) {
                        "PYTHONPATH, as with -I, -E or -S.",
                        "nvtx", false});
   }
+  // The range that starts a capture may be a label of another source.
+  const bool is_by_range =
+      options.capture.trigger == CaptureOptions::Trigger::nvtx && recording_.capture.was_triggered();
   for (const std::string& name : options.sources) {
     const Source* source = find_source(name);
     const bool is_expected = options.names(name) || (name == "nvtx" && !options.domains_are_excluded);
     if (!is_expected || source == nullptr || source->why_silent == nullptr) continue;
-    if (counts.contains(name) || (name == "nvtx" && counts.contains("annotate"))) continue;
+    if (counts.contains(name) || (name == "nvtx" && (counts.contains("annotate") || is_by_range))) continue;
     if (std::ranges::count(recording_.diagnostics, name, &trace::Diagnostic::affects) > 0) continue;
     recording_.report(
         {"source_silent", text("No {} events were recorded. {}", name, source->why_silent()), name, false});

@@ -109,8 +109,8 @@ class Surface {
     // A wait grows as much as the work that it waits for, so the GPU's counts for more.
     Nanos best = 0;
     for (const auto& [key, time] : shares) {
-      const Nanos growth = time - median_of(recent_, [&key = key](const Measured& each) {
-                             const auto found = each.shares.find(key);
+      const Nanos growth = time - median_of(recent_, [&wanted = key](const Measured& each) {
+                             const auto found = each.shares.find(wanted);
                              return found != each.shares.end() ? found->second : 0;
                            });
       if (const Nanos weight = key.second ? growth : growth / 2; weight > best) {

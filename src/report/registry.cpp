@@ -105,8 +105,11 @@ std::vector<Report> make_reports() {
   const auto is_api_call = [](const Type& type) { return type.has(role::call) && type.source != "osrt"; };
   const Subject calls = on_gpu(is_api_call, "calls of a GPU API");
   const Subject kernels = on_gpu(with_role(role::kernel), "kernels");
-  const Subject memory = on_gpu([](const Type& type) { return type.has(role::copy) || type.has(role::fill); },
-                                "copies or fills");
+  Subject memory = on_gpu([](const Type& type) { return type.has(role::copy) || type.has(role::fill); },
+                          "copies or fills");
+  memory.advice =
+      "They take --trace=cuda or opencl, and a program that uses a GPU. Those of Vulkan and OpenGL are part "
+      "of gpu_kern_sum.";
   const Subject work = on_gpu(trace::is_device_work, "GPU work");
   const Subject calls_and_work =
       on_gpu([=](const Type& type) { return is_api_call(type) || trace::is_device_work(type); },

@@ -18,8 +18,9 @@ Layer range_layer(const trace::Type& type) {
   const int64_t id = type.attributes.integer("domain_id").value_or(0);
   const int order = domain.empty() && id == 0 ? 0 : domain == "Python" ? 2 : 1;
   const std::string name = !domain.empty() ? std::string(domain) : id == 0 ? "Ranges" : text("Domain {}", id);
-  if (type.source == projection_source || type.has(role::device_range))
+  if (type.source == projection_source || type.has(role::device_range)) {
     return {projection, order, name, "projected " + name};
+  }
   return {range, order, nests ? name : name + " (start/end)",
           text("{} {}{}{}", type.source, domain, type.attributes.get("domain_id"), nests ? "" : " async"),
           nests};
@@ -42,8 +43,9 @@ std::optional<Layer> layer_of(const trace::Type& type) {
   if (type.shape == Shape::sample) return plain_layer(sample, "Samples");
   if (type.has(role::thread_state)) return plain_layer(state, "State");
   if (type.has(role::frame)) return plain_layer(frame, "Frames");
-  if (type.has(role::range) || type.has(role::device_range) || type.source == projection_source)
+  if (type.has(role::range) || type.has(role::device_range) || type.source == projection_source) {
     return range_layer(type);
+  }
   if (type.has(role::call) || type.source == "thread") return call_layer(type);
   if (trace::is_device_work(type) || type.has(role::graph)) return plain_layer(work, "Work");
   if (type.has(role::wait) ||

@@ -70,11 +70,12 @@ struct QueueName {
   uint64_t queue;
 };
 
-// Nothing will refer to these again. Either may be 0.
+// Nothing will refer to these again. Any may be 0.
 struct Gone {
   static constexpr uint32_t id = first_id + 4;
   uint32_t queue;
   uint32_t device;
+  uint64_t surface;
 };
 
 // The text is its name, if it has one.

@@ -5,8 +5,10 @@ from portable import (
     cause_of,
     counts,
     display,
+    on_stand_in,
     on_the_cpu,
     problems,
+    record,
     record_unchanged,
     work,
 )
@@ -44,6 +46,22 @@ def test_each_context_is_a_queue_and_each_surface_has_its_frames():
     projected = only([row for row in table("nvtx_gpu_proj_sum") if row["Range"] == ":one of two ranges"])
     assert (projected["Range Instances"], projected["Total GPU Ops"]) == (2, 2)
     assert cause_of(events("opengl"), only(calls("opengl", "glClientWaitSync"))) == work("opengl")[-1]
+
+
+def test_calls_that_opengl_refuses_spoil_nothing():
+    record_unchanged("opengl", "refused")
+    assert counts("gpu_kern_sum") == {"(draws)": 1, "inner": 3, "outer": 3} and problems() == {}
+
+
+def test_a_new_surface_with_an_old_ones_number_has_frames_of_its_own():
+    record("opengl", "again", env=on_stand_in())
+    assert [row["Frames"] for row in table("frame_sum")] == [2, 2]
+
+
+def test_a_capture_waits_for_the_results_of_its_last_group():
+    record("opengl", "endless", "-c", "nvtx", "-p", "frame@OpenGL", "--capture-range-end=repeat-shutdown:3")
+    assert counts("gpu_kern_sum") == counts("opengl_khr_gpu_range_sum", "Range") == {"frame": 3}
+    assert problems() == {}
 
 
 def test_glxgears_has_frames_and_gpu_time():

@@ -284,6 +284,7 @@ def test_exports_keep_the_work_and_its_launches(api):
         timeloom("export", "-t", kind, "-o", f"run.{kind}", "run.tloom")
         assert table("gpu_kern_sum", f"run.{kind}") == table("gpu_kern_sum")
         assert table("api_sum", f"run.{kind}") == table("api_sum")
+        assert table("gpu_mem_time_sum", f"run.{kind}") == table("gpu_mem_time_sum")
         assert counts("nvtx_gpu_proj_sum", "Range", "Total GPU Ops", f"run.{kind}")[":step"] == 10
     for kind in ("otf2", "html", "speedscope"):
         timeloom("export", "-t", kind, "-o", f"run.{kind}", "run.tloom")

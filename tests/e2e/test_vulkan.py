@@ -17,7 +17,7 @@ from portable import (
     validated,
     work,
 )
-from support import events, has_begun, named, only, profile, profiling, table, tool, wait_until
+from support import events, has_begun, named, only, profile, profiling, run, table, tool, wait_until
 
 on_both_drivers = pytest.mark.parametrize(
     "env", [validated, lambda: on_stand_in("queues=3")], ids=["lavapipe", "stand-in"]
@@ -58,8 +58,12 @@ def test_secondary_command_buffers_are_timed_inside_their_primary(env):
 def test_no_timestamp_is_written_where_a_render_pass_forbids_it():
     record_unchanged("vulkan", "passes", validated())
     assert counts("gpu_kern_sum") == {"passes": 2, "after": 2}
-    assert counts("vulkan_gpu_marker_sum", "Range") == {"one view": 2, "around secondary": 2}
-    assert problems() == {"work_not_timed": 4, "labels_not_timed": 4}
+    assert counts("vulkan_gpu_marker_sum", "Range") == {
+        "one view": 2,
+        "around secondary": 2,
+        "in secondary": 2,
+    }
+    assert problems() == {"work_not_timed": 4, "labels_not_timed": 2}
 
 
 @on_both_drivers
@@ -128,6 +132,16 @@ def test_the_users_own_folders_and_layers_are_kept():
     ).stdout.split()
     assert lines[0].startswith("/one:/two:") and lines[1].startswith("/their/layer.so:")
     assert profile("printenv", "XDG_CONFIG_DIRS", env=env).stdout == "/one:/two\n"
+
+
+def test_the_loader_has_nothing_to_say_and_our_own_calls_are_not_recorded():
+    env = on_the_cpu(VK_LOADER_DEBUG="error")
+    alone = run(tool("vulkaninfo"), "--summary", env=env)
+    result = profile("-t", "vulkan", "vulkaninfo", "--summary", env=env)
+    assert result.stderr.count("ERROR") == alone.stderr.count("ERROR")
+    assert result.stdout.partition("Devices:")[2] == alone.stdout.partition("Devices:")[2] != ""
+    record("vulkan", "steps 1")
+    assert not [row for row in calls("vulkan") if "Calibrat" in row["Name"] or "Query" in row["Name"]]
 
 
 def test_stutters_are_found_with_what_grew_in_them():

@@ -27,8 +27,9 @@ static ID3D12Resource* create_buffer(D3D12_HEAP_TYPE heap, D3D12_RESOURCE_STATES
                                           &IID_ID3D12Resource, (void**)&made));
   void* data = NULL;
   OK(ID3D12Resource_Map(made, 0, NULL, &data));
-  for (size_t i = 0; i < data_bytes; ++i)
+  for (size_t i = 0; i < data_bytes; ++i) {
     ((char*)data)[i] = (char)(heap == D3D12_HEAP_TYPE_UPLOAD ? i * 31 % 251 : 0);
+  }
   ID3D12Resource_Unmap(made, 0, NULL);
   return made;
 }

@@ -213,6 +213,37 @@ static void contexts(void) {
   tear_down();
 }
 
+static void refused(void) {
+  set_up();
+  GL(glBegin)(99);
+  GL(glPushDebugGroup)(GL_DEBUG_SOURCE_API, 1, -1, "refused");
+  CHECK(GL(glGetError)() == GL_INVALID_ENUM);
+  paint(0);
+  for (long i = 0; i < 3; ++i) step(i);
+  print_result();
+  tear_down();
+}
+
+static void again(void) {
+  for (int i = 0; i < 2; ++i) {
+    set_up();
+    for (long number = 0; number < 3; ++number) step(number);
+    tear_down();
+  }
+}
+
+/* It never waits, and never ends. */
+static void endless(void) {
+  set_up();
+  for (long number = 0;; ++number) {
+    GL(glPushDebugGroup)(GL_DEBUG_SOURCE_APPLICATION, 1, -1, "frame");
+    paint(number);
+    GL(glPopDebugGroup)();
+    GL(glFlush)();
+    sleep_ms(1);
+  }
+}
+
 static void destroying(void) {
   set_up();
   step(0);
@@ -247,12 +278,10 @@ static void lookups(void) {
 
 int main(int argc, char** argv) {
   (void)argc;
-  const struct scenario scenarios[] = {{"steps", steps},
-                                       {"undisturbed", undisturbed},
-                                       {"contexts", contexts},
-                                       {"destroying", destroying},
-                                       {"unknown", unknown},
-                                       {"lookups", lookups},
-                                       {NULL, NULL}};
+  const struct scenario scenarios[] = {{"steps", steps},           {"undisturbed", undisturbed},
+                                       {"contexts", contexts},     {"refused", refused},
+                                       {"again", again},           {"endless", endless},
+                                       {"destroying", destroying}, {"unknown", unknown},
+                                       {"lookups", lookups},       {NULL, NULL}};
   return run_scenario(argv, scenarios);
 }

@@ -97,7 +97,13 @@ static void passes(void) {
       .rasterizationSamples = VK_SAMPLE_COUNT_1_BIT};
   VkCommandBuffer inner = begin_with(VK_COMMAND_BUFFER_LEVEL_SECONDARY,
                                      VK_COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT, &inherited, "inner");
+  VkQueryPool queries;
+  OK(vkCreateQueryPool(device,
+                       &(VkQueryPoolCreateInfo){VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, NULL, 0,
+                                                VK_QUERY_TYPE_TIMESTAMP, 1, 0},
+                       NULL, &queries));
   push(inner, "in secondary");
+  vkCmdWriteTimestamp(inner, VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT, queries, 0);
   pop(inner);
   OK(vkEndCommandBuffer(inner));
   VkCommandBuffer all[] = {begin(0, "passes"), begin(0, "suspends"), begin(0, "resumes"), record(0, "after")};
@@ -107,6 +113,7 @@ static void passes(void) {
     pop(all[0]);
     vkCmdEndRendering(all[0]);
   }
+  vkCmdResetQueryPool(all[0], queries, 0, 1);
   push(all[0], "around secondary");
   begin_pass(all[0], VK_RENDERING_CONTENTS_SECONDARY_COMMAND_BUFFERS_BIT, 0);
   vkCmdExecuteCommands(all[0], 1, &inner);
@@ -120,7 +127,10 @@ static void passes(void) {
   for (int i = 0; i < 2; ++i) {
     OK(submit(queues[0], COUNT(all), all, fence));
     wait_for_fence();
+    uint64_t time = 0;
+    OK(vkGetQueryPoolResults(device, queries, 0, 1, sizeof time, &time, sizeof time, VK_QUERY_RESULT_64_BIT));
   }
+  vkDestroyQueryPool(device, queries, NULL);
   finish();
 }
 
@@ -184,8 +194,9 @@ static void losing(void) {
   for (;;) {
     VkCommandBuffer commands = record(0, "work");
     if (submit(queues[0], 1, &commands, fence) == VK_ERROR_DEVICE_LOST ||
-        vkWaitForFences(device, 1, &fence, VK_TRUE, UINT64_MAX) == VK_ERROR_DEVICE_LOST)
+        vkWaitForFences(device, 1, &fence, VK_TRUE, UINT64_MAX) == VK_ERROR_DEVICE_LOST) {
       break;
+    }
     OK(vkResetFences(device, 1, &fence));
   }
   say("lost\n");

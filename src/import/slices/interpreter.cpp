@@ -38,6 +38,9 @@ std::optional<int64_t> Interpreter::integer(Known key) const {
 
 // Our own exports say which API it is.
 const char* Interpreter::source_or(const char* otherwise) const {
+  for (const char* source : {"vulkan", "opengl", "dx12", "opencl"}) {
+    if ((*this)[Known::source] == source) return source;
+  }
   const char* named =
       (*this)[Known::source].empty() ? nullptr : amd::source_of_domain((*this)[Known::source]);
   return named != nullptr ? named : otherwise;

@@ -107,8 +107,9 @@ void set_name(void* object, bool is_queue, const void* wide) {
       text.empty() || !probe::is_recording() ? nullptr : probe::remember_name(text.begin(), text.size());
   if (name == nullptr && !text.empty()) probe::count_loss(wire::Loss::object_not_named);
   names.set(object, name);
-  if (is_queue && !text.empty() && vulkan_bridge != nullptr)
+  if (is_queue && !text.empty() && vulkan_bridge != nullptr) {
     vulkan_bridge.load()->name_queue(beneath.find(object), text.begin());
+  }
 }
 
 void add_marker(void* object, bool is_queue, Mark::Kind kind, UINT format = 0, const void* data = nullptr,
@@ -155,8 +156,9 @@ void before(Call& call, void* self, [[maybe_unused]] auto... arguments) {
     if (commands != nullptr) vulkan_bridge.load()->name_commands(commands, names.find(self));
   }
   if constexpr (name == "Signal" && method.is_of_queue()) {
-    if (vulkan_bridge != nullptr)
+    if (vulkan_bridge != nullptr) {
       add_signal(arguments..., vulkan_bridge.load()->last_ticket(beneath.find(self)));
+    }
   } else if constexpr (name == "Signal") {
     call.set_value(call.correlation());
     add_signal(self, arguments..., call.correlation());
@@ -271,13 +273,15 @@ HRESULT create_instance(const vkd3d_instance_create_info* info, vkd3d_instance**
 HRESULT create_device(const vkd3d_device_create_info* info, REFIID id, void** made) {
   static constinit probe::CallSite site = {"D3D12CreateDevice", plain};
   const vkd3d_instance_create_info* instance = info != nullptr ? info->instance_create_info : nullptr;
-  if (instance != nullptr && (instance->wchar_size == 2 || instance->wchar_size == 4))
+  if (instance != nullptr && (instance->wchar_size == 2 || instance->wchar_size == 4)) {
     wide_size = instance->wchar_size;
+  }
   Call call;
   call.begin(site, 0);
   const HRESULT result = vkd3d.create_device(info, id, made);
-  if (result == S_OK && made != nullptr)
+  if (result == S_OK && made != nullptr) {
     adopt<ID3D12Device, ID3D12Device1>(*made, IID_ID3D12Device, IID_ID3D12Device1);
+  }
   call.end(result);
   return result;
 }

@@ -142,8 +142,9 @@ __attribute__((constructor)) void hook_new_libraries() {
 // and a hook on dlopen would change where that looks for libraries.
 TIMELOOM_HOOK(void, __gmon_start__, ()) {
   // Several probes may have one. The first call comes before the program has a second thread.
-  static constinit void* next = &next;
-  if (next == static_cast<void*>(&next)) next = find_next_symbol("__gmon_start__", _DYNAMIC);
+  static constinit bool has_looked = false;
+  static constinit void* next = nullptr;
+  if (!std::exchange(has_looked, true)) next = find_next_symbol("__gmon_start__", _DYNAMIC);
   hook_new_libraries();
   if (next != nullptr) reinterpret_cast<void (*)()>(next)();
 }

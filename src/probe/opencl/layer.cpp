@@ -56,6 +56,7 @@ constexpr auto hook = pass_on<member>;
 #define TIMELOOM_HOOKED(name, with) \
   template <>                       \
   constexpr auto hook<Function::name, &cl_icd_dispatch::name> = with
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a template
 #define TIMELOOM_HOOKED_LIKE(name, kind) TIMELOOM_HOOKED(name, kind<&cl_icd_dispatch::name>)
 
 constexpr auto retain = [](Call&, cl_command_queue queue) {
@@ -124,8 +125,9 @@ Result CL_API_CALL wrapper(Arguments... given) {
   constexpr size_t error_place = place_of<cl_int*, Arguments...>();
   constexpr bool is_command = kind == Kind::launch && event_place != none;
   bool blocks = false;
-  if constexpr (blocking_argument<function> != 0)
+  if constexpr (blocking_argument<function> != 0) {
     blocks = std::get<blocking_argument<function>>(arguments) != CL_FALSE;
+  }
   cl_int own_error = CL_SUCCESS;
   cl_int* error = &own_error;
   if constexpr (error_place != none) {
@@ -150,8 +152,9 @@ Result CL_API_CALL wrapper(Arguments... given) {
     if constexpr (is_command) {
       const auto add = [&](cl_command_queue queue, auto... more) {
         std::span<const cl_event> awaited;
-        if constexpr (list_place != none)
+        if constexpr (list_place != none) {
           awaited = {std::get<list_place>(arguments), std::get<list_place - 1>(arguments)};
+        }
         const cl_event* event = std::get<event_place>(arguments);
         add_command(call, queue, describer<function>(result, more...),
                     sites[static_cast<size_t>(function)][0].name, awaited, *event, event != &own_event);
@@ -192,8 +195,9 @@ extern "C" void* timeloom_before_call_(uint32_t index, probe::ThunkFrame& frame)
 extern "C" void timeloom_after_call_(probe::ThunkFrame& frame) { frame.notes<Call>().end(0); }
 
 TIMELOOM_HOOK(cl_int, clGetLayerInfo, (cl_layer_info name, size_t size, void* value, size_t* size_needed)) {
-  if (name != CL_LAYER_API_VERSION || (value != nullptr && size < sizeof(cl_layer_api_version)))
+  if (name != CL_LAYER_API_VERSION || (value != nullptr && size < sizeof(cl_layer_api_version))) {
     return CL_INVALID_VALUE;
+  }
   if (value != nullptr) *static_cast<cl_layer_api_version*>(value) = CL_LAYER_API_VERSION_100;
   if (size_needed != nullptr) *size_needed = sizeof(cl_layer_api_version);
   return CL_SUCCESS;
@@ -203,8 +207,9 @@ TIMELOOM_HOOK(cl_int, clInitLayer,
               (cl_uint count, const cl_icd_dispatch* below, cl_uint* own_count,
                const cl_icd_dispatch** table)) {
   // If it is listed twice, it would call itself.
-  if (below == nullptr || own_count == nullptr || table == nullptr || next.clGetPlatformIDs != nullptr)
+  if (below == nullptr || own_count == nullptr || table == nullptr || next.clGetPlatformIDs != nullptr) {
     return CL_INVALID_VALUE;
+  }
   *own_count = std::min(count, static_cast<cl_uint>(sizeof next / sizeof(void*)));
   std::memcpy(&next, below, *own_count * sizeof(void*));
   own = next;

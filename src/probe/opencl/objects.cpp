@@ -36,8 +36,9 @@ cl_command_queue adopt(cl_command_queue queue, bool has_more, std::span<const cl
   if (queue == nullptr) return nullptr;
   portable::destroy(asked_of.erase(queue));
   Asked* asked = has_more ? portable::make<Asked>() : nullptr;
-  if (asked != nullptr && (!asked->array.append(array) || !asked_of.set(queue, asked)))
+  if (asked != nullptr && (!asked->array.append(array) || !asked_of.set(queue, asked))) {
     portable::destroy(asked);
+  }
   open_queue(queue);
   return queue;
 }
@@ -91,8 +92,9 @@ void note_memory(const Call& call, cl_context context, cl_mem memory) {
   auto* copy = portable::make<record::Allocation>();
   if (copy == nullptr) return;
   *copy = allocation;
-  if (next.clSetMemObjectDestructorCallback(memory, note_release, copy) != CL_SUCCESS)
+  if (next.clSetMemObjectDestructorCallback(memory, note_release, copy) != CL_SUCCESS) {
     portable::destroy(copy);
+  }
 }
 
 cl_command_queue create_queue(Call& /*call*/, cl_context context, cl_device_id device,
@@ -120,8 +122,9 @@ cl_command_queue create_queue_with(Call& /*call*/, cl_context context, cl_device
     }
   }
   // A queue on the device takes no command of the host's.
-  if ((flags & CL_QUEUE_ON_DEVICE) != 0)
+  if ((flags & CL_QUEUE_ON_DEVICE) != 0) {
     return next.clCreateCommandQueueWithProperties(context, device, properties, error);
+  }
   const std::array<cl_queue_properties, 3> last = {CL_QUEUE_PROPERTIES, flags | CL_QUEUE_PROFILING_ENABLE, 0};
   if ((flags & CL_QUEUE_PROFILING_ENABLE) == 0 && has_room && changed.append(last)) {
     if (cl_command_queue queue =
@@ -182,8 +185,9 @@ cl_int release_event(Call& /*call*/, cl_event event) {
 
 cl_int wait_for_events(Call& call, cl_uint count, const cl_event* awaited) {
   const cl_int result = next.clWaitForEvents(count, awaited);
-  for (cl_event event : std::span(awaited, awaited != nullptr ? count : 0))
+  for (cl_event event : std::span(awaited, awaited != nullptr ? count : 0)) {
     call.add_awaited(Api::opencl, ticket_of(event));
+  }
   collect_all();
   return result;
 }

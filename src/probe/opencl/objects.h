@@ -23,7 +23,7 @@ cl_event create_user_event(Call& call, cl_context context, cl_int* error);
 cl_int set_user_event(Call& call, cl_event event, cl_int status);
 cl_int retain_event(Call& call, cl_event event);
 cl_int release_event(Call& call, cl_event event);
-cl_int wait_for_events(Call& call, cl_uint count, const cl_event* events);
+cl_int wait_for_events(Call& call, cl_uint count, const cl_event* awaited);
 cl_int get_event_info(Call& call, cl_event event, cl_event_info name, size_t size, void* value,
                       size_t* size_needed);
 cl_int get_event_times(Call& call, cl_event event, cl_profiling_info name, size_t size, void* value,

@@ -21,8 +21,9 @@ void collect_at_exit() {
 
 Queue* take_free_queue() {
   for (Queue* queue = newest; queue != nullptr; queue = queue->older) {
-    if (Queue::State state = Queue::free; queue->state.compare_exchange_strong(state, Queue::opening))
+    if (Queue::State state = Queue::free; queue->state.compare_exchange_strong(state, Queue::opening)) {
       return queue;
+    }
   }
   auto* queue = portable::make<Queue>();
   if (queue == nullptr) return nullptr;
@@ -55,8 +56,9 @@ bool finish(Queue& queue, Command& command) {
                         read_time(command, CL_PROFILING_COMMAND_START, command.work.start) &&
                         read_time(command, CL_PROFILING_COMMAND_END, command.work.end);
   if (is_timed) read_clock(queue, command);
-  if (!is_timed && command.is_work)
+  if (!is_timed && command.is_work) {
     portable::count_untimed(Api::opencl, status == CL_COMPLETE ? Reason::no_timestamps : Reason::failed);
+  }
   // Some drivers give a marker no times, and say nothing of it.
   command.work.is_timed = is_timed && (command.is_work || command.work.start != 0) ? 1 : 0;
   portable::write_work(command.work, portable::view_of(command.name), command.awaited);

@@ -18,7 +18,7 @@ constexpr auto rules = std::to_array<Rule>({
     {{"glDraw"}, Kind::draw},
     {{"glMultiDraw"}, Kind::draw},
     {{"glMultiModeDraw"}, Kind::draw},
-    {{"glCallList"}, Kind::draw},
+    {{"glCallList"}, Kind::call_list},
     {{"glRect"}, Kind::draw},
     {{"glBitmap"}, Kind::draw},
     {{"glAccum"}, Kind::draw},

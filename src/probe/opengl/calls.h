@@ -13,6 +13,7 @@ enum class Kind : uint8_t {
   draw,
   dispatch,
   transfer,
+  call_list,
   begin_primitive,
   end_primitive,
   begin_list,

@@ -92,8 +92,9 @@ void Context::prepare() {
   int32_t bits = 0;
   if (has_timer_) get_query(gl_timestamp, gl_query_counter_bits, &bits);
   has_timer_ = bits > 0;
-  if (has_timer_ && (!is_es || version.number >= 30))
+  if (has_timer_ && (!is_es || version.number >= 30)) {
     load(gl_.get_integer64, get_function_, "glGetInteger64v");
+  }
   has_query_buffers_ = has_timer_ && !is_es &&
                        (version.number >= 44 || version.has("GL_ARB_query_buffer_object") ||
                         version.has("GL_AMD_query_buffer_object")) &&
@@ -135,7 +136,7 @@ void Context::begin_batch(const portable::Call& call) {
   const std::optional<uint32_t> last = take_query();
   if (!first || !last) portable::count_untimed(Api::opengl, Reason::no_room);
   batch_ = first && last ? backlog_.make_item() : nullptr;
-  if (batch_ == nullptr) {
+  if (!first || !last || batch_ == nullptr) {
     for (const std::optional<uint32_t> query : {first, last}) {
       if (query) pool_.give_back(*query);
     }
@@ -233,7 +234,7 @@ void Context::give_up_queries() {
 void Context::abandon() {
   labels_.end_all();
   backlog_.collect([this](Batch& batch) { return finish(batch, Reason::destroyed); });
-  if (queue_ != 0) portable::write(record::Gone{queue_, device_});
+  portable::write(record::Gone{queue_, device_, surface_});
 }
 
 }  // namespace timeloom::opengl

@@ -26,6 +26,7 @@ class Context {
   // Returns the ticket of the last batch.
   uint64_t end_batch();
   void add_label(const portable::Label& label);
+  void note_surface(uint64_t surface) { surface_ = surface; }
   void wait_for(uint64_t ticket) { awaited_ = ticket; }
 
   void set_in_primitive(bool is_in) { is_in_primitive_ = is_in && !is_in_list_; }
@@ -102,6 +103,8 @@ class Context {
   wire::Ticks range_ = wire::Ticks::none;
   uint64_t last_ticket_ = 0;
   uint64_t awaited_ = 0;
+  // The last that it swapped. We do not see a window go, and the next may get its number.
+  uint64_t surface_ = 0;
   bool is_in_primitive_ = false;
   bool is_in_list_ = false;
 };

@@ -86,6 +86,8 @@ void before_with_context(Context& context, const ThunkFrame& frame, Notes& notes
     case Kind::begin_primitive:
       context.add_work(notes.call, 0);
       return context.set_in_primitive(true);
+    case Kind::call_list:
+      return context.add_work(notes.call, 0);
     case Kind::draw:
     case Kind::dispatch:
     case Kind::transfer:
@@ -146,11 +148,16 @@ void after_with_context(Context& context, ThunkFrame& frame, Meaning meaning) {
 
 // A group holds neither of its two calls, so that all nest.
 void add_label(const ThunkFrame& frame, Meaning meaning) {
+  constexpr uint32_t gl_debug_source_third_party = 0x8249;
   constexpr uint32_t gl_debug_type_marker = 0x8268;
   const bool is_marker = meaning.kind == Kind::insert_marker ||
                          (meaning.kind == Kind::insert_message &&
                           static_cast<uint32_t>(frame.arguments[1]) == gl_debug_type_marker);
-  if (thread.current == nullptr || !(is_marker || meaning.kind == Kind::push_group)) return;
+  if (thread.current == nullptr || (!is_marker && meaning.kind != Kind::push_group)) return;
+  // OpenGL refuses a group from any other source than a third party or the application.
+  if (meaning.argument == 2 && static_cast<uint32_t>(frame.arguments[0]) - gl_debug_source_third_party > 1) {
+    return;
+  }
   thread.current->add_label(label_of(is_marker ? Mark::instant : Mark::begin, frame, meaning.argument));
 }
 
@@ -158,6 +165,11 @@ __attribute__((noinline)) void before(ThunkFrame& frame, Notes& notes, probe::Ca
   const Kind kind = notes.meaning.kind;
   Context* context = thread.current;
   if (kind == Kind::pop_group && context != nullptr) context->add_label({Api::opengl, Mark::end, ""});
+  // No program makes these between glBegin and glEnd. So that glBegin has failed, as only glGetError would
+  // tell.
+  if (context != nullptr && ((is_work(kind) && kind != Kind::call_list) || kind == Kind::swap)) {
+    context->set_in_primitive(false);
+  }
   const bool is_linked = is_work(kind)
                              ? context != nullptr && context->needs_batch()
                              : kind == Kind::finish || kind == Kind::swap || kind == Kind::wait_on_host;
@@ -186,6 +198,7 @@ __attribute__((noinline)) void after(ThunkFrame& frame, Notes& notes) {
     fences.erase(argument);
   } else if (kind == Kind::swap && (!is_of_egl || result != 0)) {
     notes.call.presented(Api::opengl, argument);
+    if (thread.current != nullptr) thread.current->note_surface(argument);
   } else if (kind == Kind::build) {
     notes.call.set_value(1);
   }

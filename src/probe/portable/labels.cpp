@@ -10,8 +10,9 @@ constexpr size_t max_open = 4096;
 uint32_t domain_of(Api api) {
   static constinit std::array<std::atomic<uint32_t>, record::api_count> domains{};
   std::atomic<uint32_t>& domain = domains[static_cast<size_t>(api)];
-  if (domain == 0)
+  if (domain == 0) {
     domain = probe::domain_named(probe::register_name(record::titles[static_cast<size_t>(api)]));
+  }
   return domain;
 }
 

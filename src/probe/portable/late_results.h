@@ -116,8 +116,9 @@ class ClockReader {
     // The first may be slow, with cold caches or a driver's thread to catch up with.
     if (!read()) return;
     const wire::Ticks before = probe::now();
-    if (const std::optional<uint64_t> value = read())
+    if (const std::optional<uint64_t> value = read()) {
       write(record::Reading{device, *value, before, probe::now()});
+    }
   }
 
  private:

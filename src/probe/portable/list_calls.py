@@ -45,7 +45,7 @@ def kind_of(name: str, kinds: dict[str, str]) -> str:
 
 
 def vulkan(registry: Path, header: Path) -> Iterator[str]:
-    """Name, kind, and the place of the argument that is the call's object. They are sorted by name."""
+    """By name: that, the kind, which argument is the call's object, and whether it is an instance's."""
     root = ElementTree.parse(registry).getroot()
     handles = {entry.findtext("name") for entry in root.iterfind("types/type[@category='handle']")}
     commands = {entry.findtext("proto/name"): entry for entry in root.iterfind("commands/command[proto]")}
@@ -62,7 +62,8 @@ def vulkan(registry: Path, header: Path) -> Iterator[str]:
             and "*" not in "".join(parameter.itertext())
         ]
         main_object = min(objects) if objects and not name.startswith("vkQueue") else 0
-        yield f"{name}, {kind_of(name, VULKAN_KINDS)}, {main_object}"
+        is_of_instance = commands[name].findtext("param/type") in ("VkInstance", "VkPhysicalDevice")
+        yield f"{name}, {kind_of(name, VULKAN_KINDS)}, {main_object}, {str(is_of_instance).lower()}"
 
 
 def opencl(header: Path) -> Iterator[str]:

@@ -160,8 +160,9 @@ void note_render_pass(VkRenderPass pass, const VkRenderPassCreateInfo& info) {
   const auto* views = find_in_chain<VkRenderPassMultiviewCreateInfo>(
       info.pNext, VK_STRUCTURE_TYPE_RENDER_PASS_MULTIVIEW_CREATE_INFO);
   // Either all subpasses have views, or none has.
-  if (views != nullptr && views->subpassCount > 0 && views->pViewMasks[0] != 0)
+  if (views != nullptr && views->subpassCount > 0 && views->pViewMasks[0] != 0) {
     multiview_passes.set(pass, true);
+  }
 }
 
 void note_render_pass(VkRenderPass pass, const VkRenderPassCreateInfo2& info) {

@@ -76,8 +76,9 @@ inline constexpr auto destroy_render_pass = [](Traced&, auto next, VkDevice devi
   next(device, pass, allocator);
 };
 inline constexpr auto begin_pass = [](Traced&, auto next, VkCommandBuffer handle, auto... more) {
-  if (CommandBuffer* commands = command_buffers.find(handle))
+  if (CommandBuffer* commands = command_buffers.find(handle)) {
     commands->recording.enter_pass(pass_of(more...));
+  }
   next(handle, more...);
 };
 inline constexpr auto next_subpass = [](Traced&, auto next, VkCommandBuffer handle, auto... more) {

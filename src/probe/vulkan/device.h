@@ -38,8 +38,9 @@ struct Device : Dispatch {
   // Nothing if work on that family can be timed.
   std::optional<Reason> why_untimed(uint32_t family) const {
     if (!portable::wants_times(Api::vulkan) || family >= families.size() ||
-        families[family].timestamp_bits == 0)
+        families[family].timestamp_bits == 0) {
       return Reason::no_timestamps;
+    }
     // Others can neither reset queries nor copy their results.
     const bool can_copy = (families[family].flags & (VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT)) != 0;
     return can_copy && !is_group ? std::nullopt : std::optional(Reason::unsupported);

@@ -18,7 +18,7 @@ using portable::Turn;
 namespace record = wire::portable;
 
 enum class Function : uint16_t {
-#define TIMELOOM_CALL(name, kind, object) name,
+#define TIMELOOM_CALL(name, kind, object, is_of_instance) name,
 #include "vulkan_calls.inc"
   count
 };

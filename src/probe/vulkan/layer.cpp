@@ -16,6 +16,8 @@ struct Instance : Dispatch {
   PFN_vkGetInstanceProcAddr get_function = nullptr;
   uint32_t version = 0;
   PFN_vkDestroyInstance destroy = nullptr;
+  // For each of `calibrations`.
+  std::array<PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsEXT, 2> get_domains{};
 };
 
 struct Calibration {
@@ -52,8 +54,9 @@ void list_device(Device* device, bool is_there) {
     std::atexit(collect_at_exit);
   }
   if (is_there) return void(devices->add(device));
-  if (Device** found = std::ranges::find(*devices, device); found != devices->end())
+  if (Device** found = std::ranges::find(*devices, device); found != devices->end()) {
     *found = devices->take_last();
+  }
 }
 
 template <class Link>
@@ -71,6 +74,29 @@ void enumerate_into(List<Item>& items, const Enumerate& enumerate) {
   }
   count = static_cast<uint32_t>(items.size());
   if (count > 0) enumerate(&count, items.begin());
+}
+
+constexpr std::array<bool, function_count> is_of_instance = {
+#define TIMELOOM_CALL(name, kind, object, is_of_instance) is_of_instance,
+#include "vulkan_calls.inc"
+};
+
+// The loader gets the functions for debug labels from the instance, although they are a device's.
+bool is_for_labels(const char* name) { return std::strstr(name, "DebugUtils") != nullptr; }
+
+// Later, the loader would answer with the top of the chain. Each other function of a device that is asked for
+// here would take one of its few places for functions that it does not know.
+void load_functions(Instance& instance) {
+  for (size_t i = 0; i < function_count; ++i) {
+    const char* name = name_of(static_cast<Function>(i));
+    if (is_of_instance[i] || is_for_labels(name)) {
+      instance.next[i] = instance.get_function(instance.handle, name);
+    }
+  }
+  for (size_t i = 0; i < calibrations.size(); ++i) {
+    instance.get_domains[i] = reinterpret_cast<PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsEXT>(
+        instance.get_function(instance.handle, calibrations[i].get_domains));
+  }
 }
 
 // False if it was there already. `storage` must outlive `info`.
@@ -107,8 +133,7 @@ VkResult VKAPI_CALL create_instance(const VkInstanceCreateInfo* info, const VkAl
   if (result == VK_SUCCESS) {
     instance->handle = *made;
     instance->destroy = reinterpret_cast<PFN_vkDestroyInstance>(get(*made, "vkDestroyInstance"));
-    for (size_t i = 0; i < function_count; ++i)
-      instance->next[i] = get(*made, name_of(static_cast<Function>(i)));
+    load_functions(*instance);
     if (dispatches.set(dispatch_key(*made), instance)) return result;
     instance->destroy(*made, allocator);
     result = VK_ERROR_OUT_OF_HOST_MEMORY;
@@ -138,8 +163,7 @@ const Calibration* find_calibration(const Instance& instance, VkPhysicalDevice p
       return std::strcmp(each.extensionName, calibration.extension) == 0;
     };
     if (std::ranges::none_of(extensions, is_it)) continue;
-    const auto get_domains = reinterpret_cast<PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsEXT>(
-        instance.get_function(instance.handle, calibration.get_domains));
+    const auto get_domains = instance.get_domains[static_cast<size_t>(&calibration - calibrations.data())];
     if (get_domains == nullptr) continue;
     List<VkTimeDomainEXT> domains;
     enumerate_into(domains,
@@ -155,8 +179,9 @@ void describe(Device& device, const Instance& instance, VkPhysicalDevice physica
   enumerate_into(families, [&](uint32_t* count, VkQueueFamilyProperties* into) {
     TIMELOOM_NEXT(instance, vkGetPhysicalDeviceQueueFamilyProperties)(physical, count, into);
   });
-  for (const VkQueueFamilyProperties& family : families)
+  for (const VkQueueFamilyProperties& family : families) {
     device.families.add({family.queueFlags, family.timestampValidBits});
+  }
   const auto* group = find_in_chain<VkDeviceGroupDeviceCreateInfo>(
       info.pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO);
   device.is_group = group != nullptr && group->physicalDeviceCount > 1;
@@ -184,8 +209,9 @@ void describe(Device& device, const Instance& instance, VkPhysicalDevice physica
   facts.tick_ns = properties.limits.timestampPeriod;
   TIMELOOM_NEXT(instance, vkGetPhysicalDeviceMemoryProperties)(physical, &device.memory);
   for (const VkMemoryHeap& heap : std::span(device.memory.memoryHeaps).first(device.memory.memoryHeapCount)) {
-    if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0)
+    if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0) {
       facts.memory_bytes = std::max(facts.memory_bytes, heap.size);
+    }
   }
   std::array<char, 64> driver{};
   std::snprintf(driver.data(), driver.size(), "%u.%u.%u", VK_API_VERSION_MAJOR(properties.apiVersion),
@@ -213,7 +239,8 @@ VkResult VKAPI_CALL create_device(VkPhysicalDevice physical, const VkDeviceCreat
 
   portable::Call call;
   call.begin(site, 0);
-  const Calibration* calibration = find_calibration(instance, physical);
+  const Calibration* calibration =
+      portable::wants_times(Api::vulkan) ? find_calibration(instance, physical) : nullptr;
   VkDeviceCreateInfo changed = *info;
   List<const char*> extensions;
   if (calibration != nullptr && add_extension(changed, extensions, calibration->extension)) {
@@ -227,11 +254,9 @@ VkResult VKAPI_CALL create_device(VkPhysicalDevice physical, const VkDeviceCreat
     device->is_validated = dl_iterate_phdr(is_validation_layer, nullptr) != 0;
     device->set_loader_data = loader->u.pfnSetDeviceLoaderData;
     for (size_t i = 0; i < function_count; ++i) {
-      // The loader gets the functions for debug labels from the instance.
       const char* name = name_of(static_cast<Function>(i));
       device->next[i] = get(*made, name);
-      if (device->next[i] == nullptr && std::strstr(name, "DebugUtils") != nullptr)
-        device->next[i] = instance.next[i];
+      if (device->next[i] == nullptr && is_for_labels(name)) device->next[i] = instance.next[i];
     }
     if (calibration != nullptr) {
       device->get_time =

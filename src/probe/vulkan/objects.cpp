@@ -88,8 +88,9 @@ VkResult create_semaphore(Traced& /*call*/, PFN_vkCreateSemaphore next, VkDevice
   const VkResult result = next(device, info, allocator, made);
   const auto* type =
       find_in_chain<VkSemaphoreTypeCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO);
-  if (result != VK_SUCCESS || type == nullptr || type->semaphoreType != VK_SEMAPHORE_TYPE_TIMELINE)
+  if (result != VK_SUCCESS || type == nullptr || type->semaphoreType != VK_SEMAPHORE_TYPE_TIMELINE) {
     return result;
+  }
   auto* signals = portable::make<Signals>();
   if (signals != nullptr) signals->forget_up_to(type->initialValue);
   if (!timelines.set(*made, signals)) portable::destroy(signals);

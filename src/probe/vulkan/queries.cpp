@@ -15,8 +15,9 @@ std::optional<uint32_t> choose_memory(const VkPhysicalDeviceMemoryProperties& me
   constexpr uint32_t needed = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
   for (const uint32_t wanted : {needed | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, needed}) {
     for (uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
-      if ((allowed >> type & 1) != 0 && (memory.memoryTypes[type].propertyFlags & wanted) == wanted)
+      if ((allowed >> type & 1) != 0 && (memory.memoryTypes[type].propertyFlags & wanted) == wanted) {
         return type;
+      }
     }
   }
   return std::nullopt;

@@ -49,8 +49,9 @@ void write_submission(const Queue& queue, const Submission& submission) {
                 .correlation = submission.correlation,
                 .ticket = submission.ticket};
   for (const Execution* execution : submission.executions) {
-    if (execution->has_work && execution->why_untimed)
+    if (execution->has_work && execution->why_untimed) {
       portable::count_untimed(Api::vulkan, *execution->why_untimed);
+    }
     if (!execution->is_timed()) continue;
     const Stretch& stretch = execution->script.whole.stretch;
     if (std::exchange(whole.is_timed, 1) == 0) whole.start = execution->values[stretch.first];

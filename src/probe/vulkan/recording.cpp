@@ -150,6 +150,8 @@ void Recording::before_secondary(const Recording& secondary) {
 }
 
 void Recording::after_secondary(const Recording& secondary, std::string_view name) {
+  // Its labels hold nothing, so none is missed.
+  if (!secondary.has_acted_ && !may_write()) return;
   const size_t first_run = runs_.size();
   bool is_timed = secondary.has_acted_ && !secondary.why_untimed_;
   for (const Run& run : secondary.runs_) is_timed &= add_run({run.queries, nullptr, run.count, true});
@@ -170,8 +172,9 @@ void Recording::after_secondary(const Recording& secondary, std::string_view nam
     Step whole = secondary.script_.whole;
     whole.is_secondary = true;
     add(whole, name);
-    for (size_t i = 0; i < whole.stretch.counts.size(); ++i)
+    for (size_t i = 0; i < whole.stretch.counts.size(); ++i) {
       script_.whole.stretch.counts[i] += whole.stretch.counts[i];
+    }
     is_suspended_ = secondary.is_suspended_;
   }
   for (const Step& step : secondary.script_.steps) add(step, secondary.script_.name_of(step));
@@ -185,8 +188,9 @@ std::string_view Recording::implied_name() const {
   if (pipeline_ != nullptr) return {pipeline_->text(), pipeline_->size};
   int depth = 0;
   for (const Step& step : script_.steps) {
-    if (!step.is_secondary)
+    if (!step.is_secondary) {
       depth += step.kind == record::Mark::begin ? 1 : step.kind == record::Mark::end ? -1 : 0;
+    }
     if (depth > 0) continue;
     const Step& outer = script_.steps[0];
     const Stretch& whole = script_.whole.stretch;

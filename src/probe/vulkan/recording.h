@@ -79,8 +79,9 @@ class Recording {
       act_first();
     }
     last_ = no_stamp;
-    if (kind != Kind::action)
+    if (kind != Kind::action) {
       ++script_.whole.stretch.counts[static_cast<size_t>(kind) - static_cast<size_t>(Kind::draw)];
+    }
   }
   void bind_pipeline(const wire::Name* name);
   void add_label(const portable::Label& label);

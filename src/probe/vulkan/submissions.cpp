@@ -288,8 +288,9 @@ VkResult submit_as(Traced& call, Next next, VkQueue handle, std::span<const type
   List<typename Form::Entry> entries;
   // With room for an escort before each, so that nothing can fail or move later.
   bool has_room = queue != nullptr && changed.append(batches);
-  for (const auto& batch : batches)
+  for (const auto& batch : batches) {
     has_room = has_room && entries.append(Form::entries(batch)) && entries.append(Form::entries(batch));
+  }
   if (!has_room) {
     portable::count_untimed(Api::vulkan, Reason::no_room);
     return next(handle, count, batches.data(), fence);

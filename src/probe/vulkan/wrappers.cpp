@@ -22,8 +22,9 @@ portable::Label label_of(Mark::Kind kind, const Info* info) {
     name = info->pMarkerName;
   }
   uint32_t color = 0;
-  for (const float part : std::span(info->color))
+  for (const float part : std::span(info->color)) {
     color = color << 8 | static_cast<uint32_t>(part > 0 ? std::min(part, 1.0F) * 255 + 0.5F : 0);
+  }
   return {Api::vulkan, kind, name != nullptr ? name : "", color != 0 ? 0xff000000 | color >> 8 : 0};
 }
 portable::Label label_of(Mark::Kind kind) { return {Api::vulkan, kind, ""}; }
@@ -56,6 +57,12 @@ constexpr auto create_pipelines = [](Traced& call, auto next, VkDevice device, V
   return next(device, cache, count, more...);
 };
 
+constexpr auto destroy_surface = [](Traced&, auto next, VkInstance instance, VkSurfaceKHR surface,
+                                    const VkAllocationCallbacks* allocator) {
+  portable::write(record::Gone{.surface = key_of(surface)});
+  next(instance, surface, allocator);
+};
+
 template <Function function>
 constexpr auto hook = nullptr;
 
@@ -82,6 +89,7 @@ TIMELOOM_HOOKED(vkAllocateMemory, allocate_memory);
 TIMELOOM_HOOKED(vkFreeMemory, free_memory);
 TIMELOOM_HOOKED(vkCreateSwapchainKHR, create_swapchain);
 TIMELOOM_HOOKED(vkQueuePresentKHR, present);
+TIMELOOM_HOOKED(vkDestroySurfaceKHR, destroy_surface);
 TIMELOOM_HOOKED(vkCreateGraphicsPipelines, create_pipelines);
 TIMELOOM_HOOKED(vkCreateComputePipelines, create_pipelines);
 TIMELOOM_HOOKED(vkCreateCommandPool, create_pool);
@@ -123,7 +131,7 @@ constexpr wire::CallType type_of(Kind kind) {
 }
 
 constinit std::array<probe::CallSite, function_count> sites = {{
-#define TIMELOOM_CALL(name, kind, object) {#name, type_of(Kind::kind)},
+#define TIMELOOM_CALL(name, kind, object, is_of_instance) {#name, type_of(Kind::kind)},
 #include "vulkan_calls.inc"
 }};
 
@@ -184,8 +192,8 @@ PFN_vkVoidFunction wrapper_like(Result(VKAPI_PTR* /*unused*/)(Arguments...)) {
 
 PFN_vkVoidFunction wrapper_of(Function function) {
   switch (function) {
-#define TIMELOOM_CALL(name, kind, object) \
-  case Function::name:                    \
+#define TIMELOOM_CALL(name, kind, object, is_of_instance) \
+  case Function::name:                                    \
     return wrapper_like<Function::name, Kind::kind, object>(PFN_##name{});
 #include "vulkan_calls.inc"
     default:

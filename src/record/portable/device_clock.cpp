@@ -77,8 +77,9 @@ void DeviceClock::add_reading(uint64_t value, trace::Interval time) {
   if (!std::exchange(is_calibrated_, true) || least - most > 1e6 + 0.1 * std::abs(moved)) {
     restart(value, low, high);
   } else {
-    if (least > most)
+    if (least > most) {
       rate_error_ = std::min(rate_error_ + (least - most) / std::max(std::abs(moved), 1.0), 0.1);
+    }
     value_ = value;
     low_ = least <= most ? least : low;
     high_ = least <= most ? most : high;

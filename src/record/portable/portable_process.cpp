@@ -17,6 +17,7 @@ using trace::Nanos;
 
 // A program may make a window for each frame.
 constexpr size_t max_surfaces = 4096;
+constexpr Nanos patience_at_end = 1'000'000'000;
 
 bool is_api(portable::Api api) { return static_cast<size_t>(api) < portable::api_count; }
 const char* source_of(portable::Api api) { return portable::sources[static_cast<size_t>(api)]; }
@@ -44,8 +45,9 @@ void PortableProcess::take(const portable::Device& record) {
   trace::Track facts{.name = std::string(text_.substr(0, line_end))};
   facts.attributes.set(text("{}_version", source_of(record.api)),
                        text_.substr(std::min(line_end + 1, text_.size())));
-  if (record.memory_bytes != 0)
+  if (record.memory_bytes != 0) {
     facts.attributes.set("memory_bytes", static_cast<int64_t>(record.memory_bytes));
+  }
   const bool has_uuid = record.uuid != decltype(record.uuid){};
   if (has_uuid) facts.attributes.set("uuid", wire::gpu::uuid_text(record.uuid).data());
   const trace::TrackId track = devices_.identify_portable(
@@ -80,8 +82,9 @@ void PortableProcess::take(const portable::Queue& record) {
   const trace::TrackId track =
       add_queue_track(*device->second, record.device, record.queue, std::string(text_));
   // Vulkan's are numbered by their family.
-  if (device->second->api != Api::vulkan)
+  if (device->second->api != Api::vulkan) {
     recording_.writer.edit_track(track).name += text(" {}", record.queue);
+  }
   queues_.try_emplace(record.queue, Queue{device->second, track, {recording_, track}});
 }
 
@@ -112,6 +115,7 @@ void PortableProcess::end_device(const Device& device) {
 }
 
 void PortableProcess::take(const portable::Gone& record) {
+  surfaces_.erase(record.surface);
   if (auto queue = queues_.extract(record.queue)) end_queue(queue.mapped());
   if (const auto device = by_number_.extract(record.device)) end_device(*device.mapped());
 }
@@ -138,6 +142,7 @@ void PortableProcess::write(const Queue* queue, Api api, uint8_t kind, trace::Ev
 
 void PortableProcess::place_whole(Queue& queue, const Work& record) {
   const Nanos launch = nanos(record.launched);
+  if (launch > awaited_until_) is_caught_up_[static_cast<size_t>(queue.device->api)] = true;
   queue.ticket = record.ticket;
   queue.is_kept = !recording_.capture.overlapping({launch, launch}).empty();
   queue.placement.reset();
@@ -207,8 +212,9 @@ void PortableProcess::take(const Work& record) {
   const Nanos launch = nanos(record.launched);
   write(queue, queue->device->api, untimed_signal, {queue->track, launch, launch}, "Signal",
         {record.correlation, record.ticket, 0});
-  if (record.awaited != 0)
+  if (record.awaited != 0) {
     take(portable::Wait{record.queue, 0, record.launched, record.correlation, record.awaited});
+  }
 }
 
 void PortableProcess::take(const portable::Mark& record) {
@@ -238,8 +244,7 @@ void PortableProcess::take(const portable::Present& record) {
   if (!is_api(record.api)) return;
   if (surfaces_.size() == max_surfaces) surfaces_.clear();
   const Nanos time = nanos(record.time);
-  const auto [found, is_new] =
-      surfaces_.try_emplace({record.api, record.surface}, Surface{surface_count_ + 1, 0, time});
+  const auto [found, is_new] = surfaces_.try_emplace(record.surface, Surface{surface_count_ + 1, 0, time});
   Surface& surface = found->second;
   if (is_new) return void(++surface_count_);
   const Nanos start = std::min(std::exchange(surface.last_present, time), time);
@@ -251,8 +256,9 @@ void PortableProcess::take(const portable::Allocation& record) {
   const auto found = by_number_.find(record.device);
   if (found == by_number_.end()) return;
   Device& device = *found->second;
-  if (device.all_queues == trace::TrackId::none)
+  if (device.all_queues == trace::TrackId::none) {
     device.all_queues = add_queue_track(device, record.device, std::nullopt, "Memory");
+  }
   write(nullptr, device.api, allocation, {device.all_queues, nanos(record.time), nanos(record.time)},
         record.is_release != 0 ? trace::release_name : trace::allocation_name,
         {record.correlation, record.handle, record.bytes,
@@ -274,17 +280,33 @@ void PortableProcess::count(Api api, Reason reason, uint64_t how_many) {
   tally.time.end = now;
 }
 
+uint64_t PortableProcess::missing(const wire::ProcessMemory& memory, uint32_t api) const {
+  return is_caught_up_[api] ? 0 : static_cast<uint64_t>(std::max<int64_t>(memory.in_flight[api], 0));
+}
+
+void PortableProcess::await_results() { awaited_until_ = recording_.clock.now(); }
+
+bool PortableProcess::awaits_results(const wire::ProcessMemory& memory) const {
+  if (awaited_until_ == trace::time_limit || recording_.clock.now() > awaited_until_ + patience_at_end) {
+    return false;
+  }
+  for (uint32_t api = 0; api < portable::api_count; ++api) {
+    if (missing(memory, api) > 0) return true;
+  }
+  return false;
+}
+
 void PortableProcess::checkpoint() {
   for (const auto& [key, tally] : std::exchange(untimed_, {})) {
-    if (key.second == Reason::in_flight || !recording_.capture.overlapping(tally.time).empty())
+    if (key.second == Reason::in_flight || !recording_.capture.overlapping(tally.time).empty()) {
       recording_.report(tally);
+    }
   }
 }
 
 void PortableProcess::finish(const wire::ProcessMemory& memory) {
   for (uint32_t api = 0; api < portable::api_count; ++api) {
-    if (const int64_t left = memory.in_flight[api]; left > 0)
-      count(Api{api}, Reason::in_flight, static_cast<uint64_t>(left));
+    if (const uint64_t left = missing(memory, api)) count(Api{api}, Reason::in_flight, left);
   }
   for (auto& [number, queue] : std::exchange(queues_, {})) end_queue(queue);
   for (const auto& [number, device] : std::exchange(by_number_, {})) end_device(*device);

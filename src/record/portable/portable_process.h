@@ -17,6 +17,10 @@ class PortableProcess {
   // `words` are those after the head. False for a record that no probe writes.
   bool add(wire::Head head, const uint64_t* words, std::string_view text);
 
+  // The recording ends while the process runs on, whose later calls may still bring results.
+  void await_results();
+  bool awaits_results(const wire::ProcessMemory& memory) const;
+
   void checkpoint();
   void finish(const wire::ProcessMemory& memory);
 
@@ -73,6 +77,7 @@ class PortableProcess {
   void end_queue(Queue& queue);
   void end_device(const Device& device);
   void count(Api api, wire::portable::Reason reason, uint64_t how_many = 1);
+  uint64_t missing(const wire::ProcessMemory& memory, uint32_t api) const;
   trace::Nanos nanos(wire::Ticks ticks) const { return recording_.clock.to_nanos(ticks); }
 
   Recording& recording_;
@@ -82,8 +87,11 @@ class PortableProcess {
   std::string_view text_;
   std::unordered_map<uint64_t, std::shared_ptr<Device>> by_number_;
   std::unordered_map<uint64_t, Queue> queues_;
-  std::map<std::pair<Api, uint64_t>, Surface> surfaces_;
+  std::map<uint64_t, Surface> surfaces_;
   uint64_t surface_count_ = 0;
+  trace::Nanos awaited_until_ = trace::time_limit;
+  // By API: work that was launched after that has come, so what is in flight is not ours.
+  std::array<bool, wire::portable::api_count> is_caught_up_{};
   std::array<std::array<std::optional<trace::TypeId>, type_count>, wire::portable::api_count> types_;
   std::map<std::pair<Api, wire::portable::Reason>, trace::Diagnostic> untimed_;
 };

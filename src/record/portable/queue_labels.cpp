@@ -54,8 +54,9 @@ bool QueueLabels::add(const Mark& mark, std::string_view name, std::optional<tra
 
 void QueueLabels::note_work(trace::Interval time, bool is_kept) {
   for (std::deque<Open>& stack : stacks_) {
-    for (auto label = stack.rbegin(); label != stack.rend() && !label->start; ++label)
+    for (auto label = stack.rbegin(); label != stack.rend() && !label->start; ++label) {
       label->start = time.start;
+    }
   }
   last_end_ = time.end;
   is_kept_ = is_kept;
@@ -63,8 +64,9 @@ void QueueLabels::note_work(trace::Interval time, bool is_kept) {
 
 void QueueLabels::finish() {
   for (std::deque<Open>& stack : stacks_) {
-    for (; !stack.empty(); stack.pop_back())
+    for (; !stack.empty(); stack.pop_back()) {
       write(stack.back(), last_end_.value_or(0), stack.size() - 1, trace::unfinished);
+    }
   }
 }
 

@@ -64,7 +64,8 @@ trace::Diagnostic describe(Api api, Reason reason) {
       return {"labels_not_timed",
               text("{} labels and secondary command buffers with no GPU time: {{count}}. No timestamp is "
                    "allowed where "
-                   "they lie, as in a render pass with several views.",
+                   "they lie: a render pass has several views or takes only secondary command buffers, or "
+                   "one of those is for simultaneous use.",
                    title),
               wire::portable::sources[place], false};
   }

@@ -110,7 +110,7 @@ Table frame_summary(Query& query) {
                     cell_if(has_time, 1e9 / times.mean),
                     cell_if(has_time, 1e9 * totals.slow_count / totals.slow_time), times.mean, times.median,
                     times.percentiles[0], times.percentiles[1], times.max,
-                    cell_if(has_time, 100 * real(totals.busy) / real(times.total)),
+                    cell_if(totals.busy > 0, 100 * real(totals.busy) / real(times.total)),
                     bound_names[static_cast<size_t>(std::ranges::max_element(totals.by_bound) -
                                                     totals.by_bound.begin())],
                     totals.stutters, describe_causes(query, totals)});

@@ -119,8 +119,9 @@ void add_batch(Queue& queue, const std::vector<Point>& waits, const std::vector<
       if (!semaphore.is_timeline) semaphore.value = 0;
     });
   }
-  for (VkCommandBuffer commands : all)
+  for (VkCommandBuffer commands : all) {
     std::ranges::copy(as<Commands>(commands).steps, std::back_inserter(queue.steps));
+  }
   for (const Point& point : signals) {
     queue.steps.emplace_back(
         [point](Guard&) { as(point.semaphore).value = as(point.semaphore).is_timeline ? point.value : 1; });
@@ -147,15 +148,17 @@ VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo* batches, VkFe
 VkResult submit2(VkQueue queue, uint32_t count, const VkSubmitInfo2* batches, VkFence fence) {
   const auto points = [](const VkSemaphoreSubmitInfo* infos, uint32_t size) {
     std::vector<Point> all;
-    for (const VkSemaphoreSubmitInfo& info : std::span(infos, size))
+    for (const VkSemaphoreSubmitInfo& info : std::span(infos, size)) {
       all.push_back({info.semaphore, info.value});
+    }
     return all;
   };
   const Guard guard(mutex);
   for (const VkSubmitInfo2& batch : std::span(batches, count)) {
     std::vector<VkCommandBuffer> all;
-    for (const auto& entry : std::span(batch.pCommandBufferInfos, batch.commandBufferInfoCount))
+    for (const auto& entry : std::span(batch.pCommandBufferInfos, batch.commandBufferInfoCount)) {
       all.push_back(entry.commandBuffer);
+    }
     add_batch(as<Queue>(queue), points(batch.pWaitSemaphoreInfos, batch.waitSemaphoreInfoCount), all,
               points(batch.pSignalSemaphoreInfos, batch.signalSemaphoreInfoCount));
   }
@@ -322,8 +325,9 @@ void add_commands(Functions& all) {
     });
   });
   add(all, "vkCmdExecuteCommands", [](Commands* commands, uint32_t count, Commands** inner) {
-    for (const Commands* each : std::span(inner, count))
+    for (const Commands* each : std::span(inner, count)) {
       std::ranges::copy(each->steps, std::back_inserter(commands->steps));
+    }
   });
 }
 
