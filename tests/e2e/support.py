@@ -104,8 +104,8 @@ def wait_until(is_done):
 
 
 def has_begun():
-    """The file is made a moment before its header is written."""
-    return Path("run.tloom").exists() and Path("run.tloom").stat().st_size > 0
+    """The file is made a moment before its first block is written."""
+    return timeloom("stats", "-r", "process_list", "run.tloom", code=None).returncode == 0
 
 
 def table(report, file="run.tloom", *flags):
