@@ -4,6 +4,7 @@
 #include <deque>
 #include <set>
 
+#include "report/interval_union.h"
 #include "trace/standard_types.h"
 
 namespace timeloom::report {
@@ -41,9 +42,7 @@ using Shares = std::map<std::pair<StringId, bool>, Nanos>;
 class Measured {
  public:
   explicit Measured(const Item& item)
-      : frame{item.time, item.process, item.thread, item.type, item.surface, item.number},
-        busy_until_(item.time.start),
-        waiting_until_(item.time.start) {
+      : frame{item.time, item.process, item.thread, item.type, item.surface, item.number} {
     shares[{StringId::empty, false}] = frame.duration();
   }
 
@@ -51,13 +50,16 @@ class Measured {
     const Interval time = {std::max(item.time.start, frame.time.start),
                            std::min(item.time.end, frame.time.end)};
     if (time.end <= time.start || (item.kind != Item::on_gpu && item.thread != frame.thread)) return;
-    const auto unite = [time](Nanos& until) {
-      const Nanos before = std::exchange(until, std::max(until, time.end));
-      return until - std::max(before, time.start);
-    };
     shares[{item.name, item.kind == Item::on_gpu}] += time.end - time.start;
-    if (item.kind == Item::on_gpu) return void(frame.busy += unite(busy_until_));
-    if (item.kind == Item::wait) frame.waiting += unite(waiting_until_);
+    if (item.kind == Item::on_gpu) {
+      busy_.add(time);
+      frame.busy = busy_.length;
+      return;
+    }
+    if (item.kind == Item::wait) {
+      waiting_.add(time);
+      frame.waiting = waiting_.length;
+    }
     // Each keeps only the time that nothing inside it has.
     while (!around_.empty() && around_.back().second <= time.start) around_.pop_back();
     const auto [parent, parent_end] =
@@ -70,8 +72,8 @@ class Measured {
   Shares shares;
 
  private:
-  Nanos busy_until_;
-  Nanos waiting_until_;
+  Union busy_;
+  Union waiting_;
   std::vector<std::pair<StringId, Nanos>> around_;
 };
 

@@ -54,52 +54,6 @@ Subject ranges(const char* style, const char* noun) {
           {"nvtx"}};
 }
 
-void add_graphics_reports(std::vector<Report>& reports) {
-  const auto of = [](const char* source, const char* own_role, const char* noun, const char* advice) {
-    return Subject{with_role(own_role, source), noun, advice, {source}};
-  };
-  constexpr const char* labels = "They take --trace=vulkan, and the labels of VK_EXT_debug_utils.";
-  constexpr const char* groups = "They take --trace=opengl, and glPushDebugGroup.";
-  Subject markers = of("dx12", role::device_range, "Direct3D 12 markers on the GPU",
-                       "They take --trace=dx12, and BeginEvent.");
-  markers.sources.emplace_back("vulkan");
-  const Subject frames = {
-      with_role(role::frame),
-      "frames",
-      "They take --trace=vulkan or opengl, and a program that presents or swaps at least twice.",
-      {"vulkan", "opengl"}};
-  reports.insert(std::ranges::find(reports, std::string_view("gpu_alloc_sum"), &Report::name),
-                 {{"vulkan_api_sum", nullptr, "Vulkan API Summary", call_summary,
-                   of("vulkan", role::call, "Vulkan calls", "They take --trace=vulkan.")},
-                  {"vulkan_marker_sum", "vulkanmarkerssum", "Vulkan Range Summary", label_summary,
-                   of("vulkan", role::range, "Vulkan labels", labels)},
-                  {"vulkan_gpu_marker_sum",
-                   "vulkangpumarkersum",
-                   "Vulkan GPU Range Summary",
-                   label_summary,
-                   of("vulkan", role::device_range, "Vulkan labels on the GPU", labels),
-                   {},
-                   always},
-                  {"opengl_khr_range_sum", "khrdebugsum", "OpenGL KHR_debug Range Summary", label_summary,
-                   of("opengl", role::range, "OpenGL debug groups", groups)},
-                  {"opengl_khr_gpu_range_sum",
-                   "khrdebuggpusum",
-                   "OpenGL KHR_debug GPU Range Summary",
-                   label_summary,
-                   of("opengl", role::device_range, "OpenGL debug groups on the GPU", groups),
-                   {},
-                   always},
-                  {"dx12_gpu_marker_sum",
-                   "dx12gpumarkersum",
-                   "DX12 GPU Command List PIX Ranges Summary",
-                   label_summary,
-                   markers,
-                   {},
-                   always},
-                  {"frame_sum", nullptr, "Frame Summary", frame_summary, frames, {}, always},
-                  {"frame_trace", nullptr, "Frames", frame_trace, frames, {"stutters"}}});
-}
-
 // NOLINTNEXTLINE(readability-function-size): it is a table
 std::vector<Report> make_reports() {
   const auto is_api_call = [](const Type& type) { return type.has(role::call) && type.source != "osrt"; };
@@ -172,6 +126,19 @@ std::vector<Report> make_reports() {
                    {"nvtx", "osrt", "cuda", "nccl", "metrics", "counters", "cpu", "sched", "vulkan", "opengl",
                     "dx12", "opencl"}};
   };
+  const auto of = [](const char* source, const char* own_role, const char* noun, const char* advice) {
+    return Subject{with_role(own_role, source), noun, advice, {source}};
+  };
+  constexpr const char* labels = "They take --trace=vulkan, and the labels of VK_EXT_debug_utils.";
+  constexpr const char* groups = "They take --trace=opengl, and glPushDebugGroup.";
+  Subject markers = of("dx12", role::device_range, "Direct3D 12 markers on the GPU",
+                       "They take --trace=dx12, and BeginEvent.");
+  markers.sources.emplace_back("vulkan");
+  const Subject frames = {
+      with_role(role::frame),
+      "frames",
+      "They take --trace=vulkan or opengl, and a program that presents or swaps at least twice.",
+      {"vulkan", "opengl"}};
   const std::vector<std::string> names = {"base", "mangled", "nvtx-name", "process"};
 
   return {
@@ -267,6 +234,35 @@ std::vector<Report> make_reports() {
       {"gpumemsum", nullptr, "GPU MemOps Summary (with Throughput)", memory_throughput_summary, memory},
       {"gpu_trace", nullptr, "GPU Trace", gpu_trace, work, names},
       {"gpu_time_sum", nullptr, "GPU Time Summary", gpu_time_summary, work, {}, always},
+      {"vulkan_api_sum", nullptr, "Vulkan API Summary", call_summary,
+       of("vulkan", role::call, "Vulkan calls", "They take --trace=vulkan.")},
+      {"vulkan_marker_sum", "vulkanmarkerssum", "Vulkan Range Summary", label_summary,
+       of("vulkan", role::range, "Vulkan labels", labels)},
+      {"vulkan_gpu_marker_sum",
+       "vulkangpumarkersum",
+       "Vulkan GPU Range Summary",
+       label_summary,
+       of("vulkan", role::device_range, "Vulkan labels on the GPU", labels),
+       {},
+       always},
+      {"opengl_khr_range_sum", "khrdebugsum", "OpenGL KHR_debug Range Summary", label_summary,
+       of("opengl", role::range, "OpenGL debug groups", groups)},
+      {"opengl_khr_gpu_range_sum",
+       "khrdebuggpusum",
+       "OpenGL KHR_debug GPU Range Summary",
+       label_summary,
+       of("opengl", role::device_range, "OpenGL debug groups on the GPU", groups),
+       {},
+       always},
+      {"dx12_gpu_marker_sum",
+       "dx12gpumarkersum",
+       "DX12 GPU Command List PIX Ranges Summary",
+       label_summary,
+       markers,
+       {},
+       always},
+      {"frame_sum", nullptr, "Frame Summary", frame_summary, frames, {}, always},
+      {"frame_trace", nullptr, "Frames", frame_trace, frames, {"stutters"}},
       {"gpu_alloc_sum", nullptr, "GPU Allocation Summary", allocation_summary, allocations, {}, always},
       {"nccl_sum", nullptr, "NCCL Summary", collective_summary, collectives, {"size"}, always},
       {"counter_sum", nullptr, "Counter Summary", counter_summary, counters, {"base", "mangled"}, always},
@@ -322,11 +318,7 @@ std::string usage_of(const Report& report) {
 }  // namespace
 
 const std::vector<Report>& all_reports() {
-  static const std::vector<Report> reports = [] {
-    std::vector<Report> all = make_reports();
-    add_graphics_reports(all);
-    return all;
-  }();
+  static const std::vector<Report> reports = make_reports();
   return reports;
 }
 

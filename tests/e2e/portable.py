@@ -6,7 +6,22 @@ import re
 import subprocess
 from pathlib import Path
 
-from support import PROGRAMS, diagnostics, events, need, only, profile, program, run, started, table, tool
+from support import (
+    PROGRAMS,
+    diagnostics,
+    events,
+    has_begun,
+    need,
+    only,
+    profile,
+    profiling,
+    program,
+    run,
+    started,
+    table,
+    tool,
+    wait_until,
+)
 from tloom import blocks_of
 
 APIS = ["vulkan", "opengl", "dx12", "opencl"]
@@ -141,3 +156,14 @@ def display():
         finally:
             server.terminate()
             server.wait()
+
+
+def record_in_a_window(api, name, report, rows):
+    """For a program that never ends by itself. It is ended once the report has more rows than that."""
+    with (
+        display() as server,
+        profiling("-t", api, "-s", "none", tool(name), env=on_the_cpu(DISPLAY=server)) as job,
+    ):
+        wait_until(lambda: has_begun() and len(table(report)) > rows)
+        job.terminate()
+        job.wait()

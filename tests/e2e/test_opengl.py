@@ -9,10 +9,11 @@ from portable import (
     on_the_cpu,
     problems,
     record,
+    record_in_a_window,
     record_unchanged,
     work,
 )
-from support import events, has_begun, only, profile, profiling, program, run, table, tool, wait_until
+from support import events, only, profile, program, run, table, tool
 
 
 @pytest.mark.parametrize(
@@ -65,13 +66,7 @@ def test_a_capture_waits_for_the_results_of_its_last_group():
 
 
 def test_glxgears_has_frames_and_gpu_time():
-    with (
-        display() as name,
-        profiling("-t", "opengl", "-s", "none", tool("glxgears"), env=on_the_cpu(DISPLAY=name)) as job,
-    ):
-        wait_until(lambda: has_begun() and len(table("gpu_trace")) > 20)
-        job.terminate()
-        job.wait()
+    record_in_a_window("opengl", "glxgears", "gpu_trace", 20)
     found = counts("api_sum", value="Num Calls")
     assert found["glXSwapBuffers"] - only(table("frame_sum"))["Frames"] in (0, 1)
     # A clear and three lists.

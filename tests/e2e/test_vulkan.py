@@ -13,11 +13,12 @@ from portable import (
     on_the_cpu,
     problems,
     record,
+    record_in_a_window,
     record_unchanged,
     validated,
     work,
 )
-from support import events, has_begun, named, only, profile, profiling, run, table, tool, wait_until
+from support import events, named, only, profile, run, table, tool
 
 on_both_drivers = pytest.mark.parametrize(
     "env", [validated, lambda: on_stand_in("queues=3")], ids=["lavapipe", "stand-in"]
@@ -198,12 +199,6 @@ def test_direct3d_has_its_calls_names_and_colours():
 
 
 def test_the_gears_of_vkd3d_have_frames_and_gpu_time():
-    with (
-        display() as name,
-        profiling("-t", "dx12", "-s", "none", tool("vkd3d-gears"), env=on_the_cpu(DISPLAY=name)) as job,
-    ):
-        wait_until(lambda: has_begun() and len(table("frame_trace")) > 5)
-        job.terminate()
-        job.wait()
+    record_in_a_window("dx12", "vkd3d-gears", "frame_trace", 5)
     assert counts("api_sum", value="Num Calls")["ID3D12GraphicsCommandList::DrawIndexedInstanced"] > 5
     assert any(row.get("draws") for row in work("vulkan"))

@@ -244,14 +244,6 @@ static void endless(void) {
   }
 }
 
-static void destroying(void) {
-  set_up();
-  step(0);
-  leave_work_in_flight();
-  tear_down();
-  say("destroyed\n");
-}
-
 static void unknown(void) {
   set_up();
   typedef double (*Sum)(int, int, int, int, int, int, int, int, double);
@@ -278,10 +270,15 @@ static void lookups(void) {
 
 int main(int argc, char** argv) {
   (void)argc;
-  const struct scenario scenarios[] = {{"steps", steps},           {"undisturbed", undisturbed},
-                                       {"contexts", contexts},     {"refused", refused},
-                                       {"again", again},           {"endless", endless},
-                                       {"destroying", destroying}, {"unknown", unknown},
-                                       {"lookups", lookups},       {NULL, NULL}};
+  const struct scenario scenarios[] = {{"steps", steps},
+                                       {"undisturbed", undisturbed},
+                                       {"contexts", contexts},
+                                       {"refused", refused},
+                                       {"again", again},
+                                       {"endless", endless},
+                                       {"destroying", tearing_down_early},
+                                       {"unknown", unknown},
+                                       {"lookups", lookups},
+                                       {NULL, NULL}};
   return run_scenario(argv, scenarios);
 }

@@ -55,3 +55,11 @@ static void steps(void) {
   print_result();
   tear_down();
 }
+
+static inline void tearing_down_early(void) {
+  set_up();
+  step(0);
+  leave_work_in_flight();
+  tear_down();
+  say("destroyed\n");
+}

@@ -203,14 +203,6 @@ static void losing(void) {
   tear_down();
 }
 
-static void destroying(void) {
-  set_up();
-  step(0);
-  leave_work_in_flight();
-  tear_down();
-  say("destroyed\n");
-}
-
 static void unknown(void) {
   set_up();
   typedef double (*Sum)(VkDevice, int, int, int, int, int, int, int, double);
@@ -257,7 +249,7 @@ int main(int argc, char** argv) {
                                        {"two_devices", two_devices},
                                        {"on_two_queues", on_two_queues},
                                        {"losing", losing},
-                                       {"destroying", destroying},
+                                       {"destroying", tearing_down_early},
                                        {"unknown", unknown},
                                        {"frames", frames},
                                        {NULL, NULL}};

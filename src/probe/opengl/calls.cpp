@@ -112,8 +112,7 @@ Meaning meaning_of(std::string_view name) {
 
 wire::CallType type_of(Kind kind) {
   using namespace wire::portable;
-  const bool waits = kind == Kind::finish || kind == Kind::swap || kind == Kind::wait_on_host;
-  return call_type(Api::opengl, waits                 ? CallForm::wait
+  return call_type(Api::opengl, waits(kind)           ? CallForm::wait
                                 : kind == Kind::build ? CallForm::build
                                                       : CallForm::plain);
 }

@@ -42,6 +42,10 @@ enum class Kind : uint8_t {
   destroy_context,
 };
 
+constexpr bool waits(Kind kind) {
+  return kind == Kind::finish || kind == Kind::swap || kind == Kind::wait_on_host;
+}
+
 struct Meaning {
   Kind kind = Kind::plain;
   // The place of the argument that matters. For a group, that is the length of its name, which comes next.

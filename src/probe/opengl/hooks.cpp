@@ -170,9 +170,7 @@ __attribute__((noinline)) void before(ThunkFrame& frame, Notes& notes, probe::Ca
   if (context != nullptr && ((is_work(kind) && kind != Kind::call_list) || kind == Kind::swap)) {
     context->set_in_primitive(false);
   }
-  const bool is_linked = is_work(kind)
-                             ? context != nullptr && context->needs_batch()
-                             : kind == Kind::finish || kind == Kind::swap || kind == Kind::wait_on_host;
+  const bool is_linked = is_work(kind) ? context != nullptr && context->needs_batch() : waits(kind);
   notes.call.begin(site, is_linked ? portable::new_id() : 0);
   if (context != nullptr) before_with_context(*context, frame, notes);
 }
@@ -202,9 +200,8 @@ __attribute__((noinline)) void after(ThunkFrame& frame, Notes& notes) {
   } else if (kind == Kind::build) {
     notes.call.set_value(1);
   }
-  const bool waits = kind == Kind::finish || kind == Kind::swap || kind == Kind::wait_on_host;
   const int32_t shown = kind == Kind::get_error || kind == Kind::wait_on_host ? result : 0;
-  waits ? notes.call.end_wait(shown) : notes.call.end(shown);
+  waits(kind) ? notes.call.end_wait(shown) : notes.call.end(shown);
   add_label(frame, notes.meaning);
 }
 

@@ -1,17 +1,24 @@
-// Calls into an API or the C library.
+// Calls into an API or the C library, and an API's debug labels.
 #include "base/sorter.h"
 #include "report/summary.h"
 #include "report/tables/tables.h"
 #include "trace/standard_types.h"
 
 namespace timeloom::report {
+namespace {
 
-Table call_summary(Query& query) {
-  return time_table(query, summarise_by_name(query, [](trace::TypeId) { return 0U; }), "Num Calls",
-                    {{"Name"}}, [&query](const Key& key) {
+Table time_by_name(Query& query, const char* count_name, const char* name_column) {
+  return time_table(query, summarise_by_name(query, [](trace::TypeId) { return 0U; }), count_name,
+                    {{name_column}}, [&query](const Key& key) {
                       return std::vector{std::string(query.folded_text(trace::StringId{key[0]}))};
                     });
 }
+
+}  // namespace
+
+Table call_summary(Query& query) { return time_by_name(query, "Num Calls", "Name"); }
+
+Table label_summary(Query& query) { return time_by_name(query, "Instances", "Range"); }
 
 Table call_trace(Query& query) {
   struct Item {

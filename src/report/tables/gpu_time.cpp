@@ -1,22 +1,12 @@
 // Where each GPU's time went, from unions of intervals, so that work that overlaps counts once.
 #include "report/gpu_work.h"
+#include "report/interval_union.h"
 #include "report/tables/tables.h"
 
 namespace timeloom::report {
 namespace {
 
 using trace::Nanos;
-
-// The length of a union of intervals that come by rising start.
-struct Union {
-  Nanos length = 0;
-  Nanos end = -trace::time_limit;
-
-  void add(trace::Interval time) {
-    length += std::max<Nanos>(time.end - std::max(time.start, end), 0);
-    end = std::max(end, time.end);
-  }
-};
 
 struct Totals {
   Nanos first = trace::time_limit;

@@ -28,13 +28,6 @@ Table range_summary(Query& query) { return summarise_ranges(query, true); }
 
 Table range_summary_of_one_style(Query& query) { return summarise_ranges(query, false); }
 
-Table label_summary(Query& query) {
-  return time_table(query, summarise_by_name(query, [](trace::TypeId) { return 0U; }), "Instances",
-                    {{"Range"}}, [&query](const Key& key) {
-                      return std::vector{std::string(query.folded_text(trace::StringId{key[0]}))};
-                    });
-}
-
 Table push_pop_trace(Query& query) {
   struct Item {
     RangeInstance range;
