@@ -114,16 +114,41 @@ void add_statistics(Row& row, const Query& query, const Statistics& statistics, 
   }
 }
 
+namespace {
+
+// Equal totals go by name, since the order in which groups are met differs between a trace and its export.
+std::vector<uint32_t> order_with_names(const Summary& summary,
+                                       const std::function<std::vector<std::string>(const Key&)>& describe) {
+  std::vector<uint32_t> order = summary.order();
+  const auto total_of = [&summary](uint32_t index) { return summary.values.statistics(index).total; };
+  for (auto first = order.begin(); first != order.end();) {
+    const int64_t total = total_of(*first);
+    const auto last =
+        std::find_if(first + 1, order.end(), [&](uint32_t index) { return total_of(index) != total; });
+    if (last - first > 1) {
+      std::vector<std::pair<std::vector<std::string>, uint32_t>> tied;
+      for (auto at = first; at != last; ++at) tied.emplace_back(describe(summary.groups.keys()[*at]), *at);
+      std::ranges::sort(tied);
+      for (auto at = first; const auto& [names, index] : tied) *at++ = index;
+    }
+    first = last;
+  }
+  return order;
+}
+
+}  // namespace
+
 Table time_table(Query& query, const std::shared_ptr<Summary>& summary, const char* count_name,
                  const std::vector<Column>& key_columns,
-                 const std::function<std::vector<std::string>(const Key&)>& describe) {
+                 const std::function<std::vector<std::string>(const Key&)>& describe, bool ties_go_by_name) {
   Table table{{{"Time", Kind::tenths, "%"}, {"Total Time", Kind::time}, {count_name, Kind::count}}};
   add_statistics_columns(table.columns, query);
   table.columns.insert(table.columns.end(), key_columns.begin(), key_columns.end());
   Int128 sum = 0;
   for (size_t i = 0; i < summary->groups.keys().size(); ++i) sum += summary->values.statistics(i).total;
   table.rows = [&query, summary, describe, all = static_cast<double>(sum),
-                order = summary->order()](const RowSink& sink) {
+                order = ties_go_by_name ? order_with_names(*summary, describe)
+                                        : summary->order()](const RowSink& sink) {
     for (const uint32_t index : order) {
       const Statistics statistics = summary->values.statistics(index);
       Row row = {all > 0 ? static_cast<double>(statistics.total) * 100 / all : 0.0, statistics.total,

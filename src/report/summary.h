@@ -56,6 +56,7 @@ void add_statistics(Row& row, const Query& query, const Statistics& statistics,
 // "Time (%), Total Time, COUNT", the statistics, and then the columns that `describe` fills.
 Table time_table(Query& query, const std::shared_ptr<Summary>& summary, const char* count_name,
                  const std::vector<Column>& key_columns,
-                 const std::function<std::vector<std::string>(const Key&)>& describe);
+                 const std::function<std::vector<std::string>(const Key&)>& describe,
+                 bool ties_go_by_name = false);
 
 }  // namespace timeloom::report

@@ -8,10 +8,12 @@ namespace timeloom::report {
 namespace {
 
 Table time_by_name(Query& query, const char* count_name, const char* name_column) {
-  return time_table(query, summarise_by_name(query, [](trace::TypeId) { return 0U; }), count_name,
-                    {{name_column}}, [&query](const Key& key) {
-                      return std::vector{std::string(query.folded_text(trace::StringId{key[0]}))};
-                    });
+  return time_table(
+      query, summarise_by_name(query, [](trace::TypeId) { return 0U; }), count_name, {{name_column}},
+      [&query](const Key& key) {
+        return std::vector{std::string(query.folded_text(trace::StringId{key[0]}))};
+      },
+      true);
 }
 
 }  // namespace
