@@ -7,7 +7,19 @@ from pathlib import Path
 
 import pytest
 from foreign import installed, launch, save, span, sql
-from support import BUILD, ROOT, TIMELOOM, peak_memory, profile, program, run, shared_traces, table, tool
+from support import (
+    BUILD,
+    ROOT,
+    TIMELOOM,
+    peak_memory,
+    profile,
+    program,
+    run,
+    shared_traces,
+    table,
+    timeloom,
+    tool,
+)
 
 SCRIPT = ROOT / "tests/programs/python_package.py"
 
@@ -73,7 +85,9 @@ def test_a_frame_has_no_object_for_each_event_and_batches_stream():
     peaks = []
     for count in (1_000_000, 4_000_000):
         profile("--sample=none", program("names"), "repeated", count)
-        peaks.append(peak_memory(python(), SCRIPT, "streaming", "run.tloom")[0])
+        # The peak follows the largest block, which in a recording depends on how the recorder was scheduled.
+        timeloom("export", "-f", "-t", "tloom", "-o", "even.tloom", "run.tloom")
+        peaks.append(peak_memory(python(), SCRIPT, "streaming", "even.tloom")[0])
     assert peaks[1] < peaks[0] + 30_000
     assert int(run(python(), SCRIPT, "objects", "run.tloom").stdout) < 1000
 
