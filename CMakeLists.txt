@@ -8,11 +8,13 @@ set(TIMELOOM_SANITIZE "" CACHE STRING "Sanitizers for everything but the probes,
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/OldGlibc.cmake)
 
 foreach(folder base wire symbols instrument trace causal probe record import graph report analyze diff view export query serve cli)
   add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(examples)
+include(cmake/Install.cmake)
 
 if(TIMELOOM_TESTS)
   enable_testing()

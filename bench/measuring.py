@@ -112,3 +112,18 @@ def expect_ranges(count: int) -> None:
     """A figure means nothing if events were dropped."""
     if sum(entry["Instances"] for entry in table("nvtx_sum")) != count:
         sys.exit(f"the recording does not have its {count} ranges")
+
+
+def thread_costs(*start: str) -> dict[str, list[dict[str, float]]]:
+    """The repeats of each loop of in_thread.cpp."""
+    flags = ["repetitions=21", "min_time=0.05", "enable_random_interleaving=true", "format=json"]
+    output = measure(*start, program("in_thread"), *(f"--benchmark_{flag}" for flag in flags)).output
+    by_name: dict[str, list[dict[str, float]]] = {}
+    for entry in json.loads(output)["benchmarks"]:
+        if entry["run_type"] == "iteration":
+            by_name.setdefault(entry["run_name"], []).append(entry)
+    return by_name
+
+
+def least_cpu(runs: list[dict[str, float]]) -> float:
+    return min(run["cpu_time"] for run in runs)

@@ -1,6 +1,5 @@
 """Measures each figure of docs/performance.md beside its target. Usage: run.py BUILD [PART...]"""
 
-import json
 import os
 import statistics
 import sys
@@ -13,9 +12,21 @@ from cpu import shares, slowdown, stacks, summary_mode, to_table
 from cuda import cuda
 from formats import exports, import_sizes, large_import
 from functions import function_calls, function_coverage, function_start_and_size
-from measuring import RECORD, TIMELOOM, against_floor, best, expect_ranges, measure, program, row
+from measuring import (
+    RECORD,
+    TIMELOOM,
+    against_floor,
+    best,
+    expect_ranges,
+    least_cpu,
+    measure,
+    program,
+    row,
+    thread_costs,
+)
 from parallel import many_ranks, parallel_application, parallel_calls, sizes_of_a_job, straggler
 from portable import api_calls, frame_memory, frame_rates
+from sessions import dormant, flight_recorder, pauses, server
 
 from causal import causal_accuracy, causal_on_timers, causal_slowdown
 from viewer import perfetto_loading, viewer_at_scale, viewer_frames
@@ -25,22 +36,10 @@ RANGES = [*RECORD, "--sample=none"]
 
 
 def in_thread() -> None:
-    def repeats(*start: str) -> dict[str, list[dict[str, float]]]:
-        flags = ["repetitions=21", "min_time=0.05", "enable_random_interleaving=true", "format=json"]
-        output = measure(*start, program("in_thread"), *(f"--benchmark_{flag}" for flag in flags)).output
-        by_name: dict[str, list[dict[str, float]]] = {}
-        for entry in json.loads(output)["benchmarks"]:
-            if entry["run_type"] == "iteration":
-                by_name.setdefault(entry["run_name"], []).append(entry)
-        return by_name
-
-    def least_cpu(runs: list[dict[str, float]]) -> float:
-        return min(run["cpu_time"] for run in runs)
-
     def median_wall(name: str) -> float:
         return statistics.median(run["real_time"] for run in recorded[name])
 
-    alone, recorded = repeats(), repeats(*RANGES)
+    alone, recorded = thread_costs(), thread_costs(*RANGES)
     if "dropped" in Path("messages").read_text():
         sys.exit("events were dropped")
     floor = least_cpu(recorded["floor_range"])
@@ -131,6 +130,10 @@ def main() -> None:
             size_and_reading,
             scale,
             start_up,
+            dormant,
+            pauses,
+            flight_recorder,
+            server,
             function_calls,
             function_coverage,
             function_start_and_size,

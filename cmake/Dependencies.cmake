@@ -37,15 +37,13 @@ timeloom_dependency(event_http event2/http.h event_extra)
 target_link_libraries(dep::event_threads INTERFACE dep::event Threads::Threads)
 target_link_libraries(dep::event_http INTERFACE dep::event_threads)
 
-# Debian has no archive of Zydis, so its shared libraries are carried in lib/.
+# Debian has no archive of Zydis, so its shared library is carried in lib/, under the name that the loader asks for.
 timeloom_dependency(zydis Zydis/Decoder.h Zydis)
-timeloom_dependency(zycore Zycore/Types.h Zycore)
-target_link_libraries(dep::zydis INTERFACE dep::zycore)
-foreach(library ${zydis_LIBRARY} ${zycore_LIBRARY})
-  if(library MATCHES "\\.so$")
-    file(COPY ${library} DESTINATION ${PROJECT_BINARY_DIR}/lib FOLLOW_SYMLINK_CHAIN)
-  endif()
-endforeach()
+if(zydis_LIBRARY MATCHES "\\.so$")
+  execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${zydis_LIBRARY} OUTPUT_VARIABLE facts COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCH "SONAME +([^\n]+)" soname "${facts}")
+  configure_file(${zydis_LIBRARY} ${PROJECT_BINARY_DIR}/lib/${CMAKE_MATCH_1} COPYONLY)
+endif()
 
 find_path(protozero_INCLUDE protozero/pbf_reader.hpp REQUIRED)
 add_library(dep::protozero INTERFACE IMPORTED)

@@ -8,6 +8,11 @@ cache="${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/timeloom"
 tools="$cache/tools-1"
 cuda="$cache/cuda-1"
 rocm="$cache/rocm-1"
+sysroot="$cache/sysroot-1"
+# Debian's names for what Timeloom links, and for the headers that one probe each needs.
+libraries=(libfmt-dev libzstd-dev libxxhash-dev libsqlite3-dev zlib1g-dev libiberty-dev libdw-dev libelf-dev libbz2-dev
+  liblzma-dev libpfm4-dev libprotozero-dev libotf2-trace-dev libevent-dev libzydis-dev)
+probe_headers=(libvulkan-dev libvkd3d-headers ocl-icd-opencl-dev)
 # Keep Python's caches out of the checkout.
 export PYTHONDONTWRITEBYTECODE=1
 
@@ -25,6 +30,10 @@ install_packages() {
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed ]] || missing+=("$name")
   done
   ((${#missing[@]})) || return 0
+  if [[ ${TIMELOOM_INSTALL_PACKAGES:-} == no ]]; then
+    say "These packages are missing: ${missing[*]}"
+    return
+  fi
   if ((EUID != 0)); then
     if ! command -v sudo >/dev/null; then
       say "Without root or sudo these cannot be installed: ${missing[*]}"

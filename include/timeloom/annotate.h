@@ -9,6 +9,9 @@
  * The macros take string literals. For names made at run time there are timeloom_begin(name),
  * timeloom_end(), timeloom_mark(name) and timeloom_counter(name, value).
  *
+ * Under `timeloom launch`, a program can take recordings of itself with timeloom_start_recording(name) and
+ * timeloom_stop_recording(). timeloom_save_recording(name) saves what a flight recorder holds.
+ *
  * With no recorder, each costs one predictable branch. With TIMELOOM_DISABLE defined, or on a system other
  * than Linux, they compile to nothing. All are safe in any thread and in signal handlers.
  */
@@ -26,6 +29,8 @@ struct timeloom_site {
   const void* state;
 };
 
+enum timeloom_request { TIMELOOM_START_RECORDING, TIMELOOM_STOP_RECORDING, TIMELOOM_SAVE_RECORDING };
+
 /* All that a program knows of Timeloom. Entries are only ever added at the end, and `size` tells how many
  * bytes are there. The recorder may switch `enabled` at any time, and the functions stay safe to call. */
 struct timeloom_api {
@@ -40,6 +45,7 @@ struct timeloom_api {
   /* A range that need not nest. It is stopped by the id that starting it gave. */
   uint64_t (*start)(const char* name);
   void (*stop)(uint64_t id);
+  int (*request)(enum timeloom_request what, const char* output);
 };
 
 /* The recorder's library carries this ELF note, which leads to its table. A symbol would need -ldl, or
@@ -74,6 +80,7 @@ extern int timeloom_each_library_(timeloom_visit_, void*) __asm__("dl_iterate_ph
 
 static const struct timeloom_api timeloom_absent_ = {0,
                                                      0,
+                                                     TIMELOOM_NULL_,
                                                      TIMELOOM_NULL_,
                                                      TIMELOOM_NULL_,
                                                      TIMELOOM_NULL_,
@@ -156,6 +163,25 @@ static __inline__ void timeloom_progress(const char* name) {
   if (timeloom_enabled()) timeloom_api_->progress(name);
 }
 
+static __inline__ int timeloom_request_(enum timeloom_request what, const char* output) {
+  return timeloom_api_->size > offsetof(struct timeloom_api, request) ? timeloom_api_->request(what, output)
+                                                                      : -1;
+}
+
+/* These wait until it is done, and then give 0. They give -1 with no recorder, or if that refuses, and says
+ * why on its stderr. `output` is a name as for -o, or NULL for the next free one. */
+static __inline__ int timeloom_start_recording(const char* output) {
+  return timeloom_request_(TIMELOOM_START_RECORDING, output);
+}
+
+static __inline__ int timeloom_stop_recording(void) {
+  return timeloom_request_(TIMELOOM_STOP_RECORDING, TIMELOOM_NULL_);
+}
+
+static __inline__ int timeloom_save_recording(const char* output) {
+  return timeloom_request_(TIMELOOM_SAVE_RECORDING, output);
+}
+
 static __inline__ int timeloom_enter_(struct timeloom_site* site) {
   if (!timeloom_enabled()) return 0;
   timeloom_api_->begin_site(site);
@@ -188,6 +214,11 @@ static __inline__ void timeloom_leave_(const int* entered) {
 #define timeloom_counter(name, value) ((void)sizeof(name), (void)sizeof(value))
 #define timeloom_progress(name) ((void)sizeof(name))
 #define TIMELOOM_SCOPE(name) ((void)sizeof("" name))
+
+static __inline int timeloom_refused_(size_t unused) { return (void)unused, -1; }
+#define timeloom_start_recording(output) timeloom_refused_(sizeof(output))
+#define timeloom_stop_recording() timeloom_refused_(0)
+#define timeloom_save_recording(output) timeloom_refused_(sizeof(output))
 
 #endif
 

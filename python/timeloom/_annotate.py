@@ -1,15 +1,17 @@
-"""Ranges, marks and counters, as annotate.h has them. With no recorder they do nothing."""
+"""Ranges, marks, counters and requests, as annotate.h has them. With no recorder they do nothing."""
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import inspect
+import os
 import struct
 import sys
 import threading
-from collections.abc import Callable, Generator
-from ctypes import PYFUNCTYPE, c_char_p, c_double, c_uint32, c_uint64, c_void_p
+from collections.abc import Callable, Generator, Iterator
+from ctypes import CFUNCTYPE, PYFUNCTYPE, c_char_p, c_double, c_int, c_uint32, c_uint64, c_void_p
 from typing import Any, TypeVar, cast, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -31,6 +33,8 @@ class Api(ctypes.Structure):
         ("progress", c_void_p),
         ("start", PYFUNCTYPE(c_uint64, c_char_p)),
         ("stop", PYFUNCTYPE(None, c_uint64)),
+        # This one waits.
+        ("request", CFUNCTYPE(c_int, c_int, c_char_p)),
     ]
 
 
@@ -151,3 +155,35 @@ def mark(name: str) -> None:
 def counter(name: str, value: float) -> None:
     if api.enabled:
         api.counter(encoded(name), float(value))
+
+
+def request(what: int, output: str | os.PathLike[str] | None) -> bool:
+    if api.size <= Api.request.offset:
+        return False
+    return bool(api.request(what, None if output is None else os.fsencode(output)) == 0)
+
+
+def start_recording(output: str | os.PathLike[str] | None = None) -> bool:
+    """Under `timeloom launch`. False with no recorder, or if that refuses and says why on its stderr."""
+    return request(0, output)
+
+
+def stop_recording() -> bool:
+    """Returns once the file is finished."""
+    return request(1, None)
+
+
+def save_recording(output: str | os.PathLike[str] | None = None) -> bool:
+    """Saves what a flight recorder holds."""
+    return request(2, output)
+
+
+@contextlib.contextmanager
+def recording(output: str | os.PathLike[str] | None = None) -> Iterator[bool]:
+    """Records the block. It leaves alone a recording that was under way, and then gives False."""
+    has_started = start_recording(output)
+    try:
+        yield has_started
+    finally:
+        if has_started:
+            stop_recording()

@@ -35,9 +35,11 @@ class Error(Exception):
 def find_library() -> Path:
     if "TIMELOOM_READER" in os.environ:
         return Path(os.environ["TIMELOOM_READER"])
-    folders = list(Path(__file__).resolve().parents[2:3])
+    above = list(Path(__file__).resolve().parents)
+    # A build has the package inside the libraries' folder, and a wheel has both in one prefix.
+    folders = above[2:3] + [folder / "lib/timeloom" for folder in above[1:6]]
     if program := shutil.which("timeloom"):
-        folders.append(Path(program).resolve().parents[1] / "lib")
+        folders += [Path(program).resolve().parents[1] / name for name in ("lib/timeloom", "lib")]
     for folder in folders:
         if (folder / NAME).exists():
             return folder / NAME

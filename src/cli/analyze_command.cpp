@@ -40,10 +40,9 @@ int run_analyze(const Words& words) {
       value_flag(
           "min-gain", 0, "PERCENT", "Leave out findings that gain less. The default is 5%.",
           [&](const std::string& value) { least_gain = parse_percentage("--min-gain", value) / 100; })};
-  const std::optional<Words> files =
+  const Words files =
       parse_reader(words, std::move(flags), options, help_start, analyze::describe_rules().append(examples));
-  if (!files) return 0;
-  import::OpenedRun opened = open_one_run("analyze", *files, options);
+  import::OpenedRun opened = open_one_run("analyze", files, options);
   analyze::print_analysis(opened.run, requests, least_gain, options);
   return 0;
 }

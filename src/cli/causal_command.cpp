@@ -117,32 +117,26 @@ int run_causal(const Words& words) {
   record::Options options;
 
   const auto causal = std::make_shared<record::CausalOptions>();
-  bool wants_help = false;
   std::vector<Flag> flags;
   add_progress_flags(flags, *causal);
   add_scope_flags(flags, *causal);
   add_launch_flags(flags, options);
   add_duration_flags(flags, options);
   add_sampling_flags(flags, options.cpu);
-  flags.push_back(help_flag(wants_help));
-  options.command = parse(words, flags, true);
-  if (wants_help) {
-    print(text("{}{}{}", help_start, describe(flags), examples));
-    return 0;
-  }
+  options.command = parse_or_help(words, flags, true, help_start, examples);
   if (options.command.empty()) {
     throw wrong_call(
         "no program was given. Write it after the flags: `timeloom causal --progress step ./app`.");
   }
   record::prepare_experiments(options, causal);
   const record::Outcome outcome = record::profile(options);
-  if (!outcome.is_whole) return outcome.exit_code != 0 ? outcome.exit_code : 125;
-  import::OpenedRun opened = open_files({outcome.path}, import::Clocks::as_recorded);
+  if (!outcome.ending || !outcome.ending->is_whole) return outcome.exit_code != 0 ? outcome.exit_code : 125;
+  const std::string& path = outcome.ending->path;
+  import::OpenedRun opened = open_files({path}, import::Clocks::as_recorded);
   if (const std::string rankings = report::describe_rankings(opened.run); !rankings.empty()) {
     print(rankings + "\n");
-    console::notice(
-        text("`timeloom view {0}` plots the curves, and `timeloom stats -r causal_sum {0}` lists them.",
-             outcome.path));
+    console::notice(text(
+        "`timeloom view {0}` plots the curves, and `timeloom stats -r causal_sum {0}` lists them.", path));
   }
   return outcome.exit_code;
 }

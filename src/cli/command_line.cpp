@@ -3,6 +3,7 @@
 #include <getopt.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -199,27 +200,6 @@ Words split_variable(const char* name, const std::string& value) {
   }
 }
 
-std::string describe(const std::vector<Flag>& flags) {
-  constexpr size_t indent = 34;
-  constexpr size_t width = 100;
-  std::string out;
-  for (const Flag& flag : flags) {
-    if (flag.description.empty()) continue;
-    std::string line = text("  {} --{} {}", flag.letter != 0 ? text("-{},", flag.letter) : "   ", flag.name,
-                            flag.placeholder);
-    for (bool is_first = true; const std::string_view word : split(flag.description, ' ')) {
-      if (is_first ? line.size() >= indent : line.size() + word.size() >= width) {
-        out += std::exchange(line, "") + "\n";
-      }
-      line.resize(std::max(line.size(), indent), ' ');
-      line.append(" ").append(word);
-      is_first = false;
-    }
-    out += line + "\n";
-  }
-  return out;
-}
-
 size_t choose(const std::string& flag, std::string_view value, const Words& choices) {
   for (size_t i = 0; i < choices.size(); ++i) {
     if (lower_case(choices[i]) == lower_case(value)) return i;
@@ -240,6 +220,19 @@ double frequency(const char* flag, const std::string& value, double least, doubl
   if (hertz && *hertz >= least && *hertz <= most) return *hertz;
   throw wrong_call(
       text("--{} cannot be \"{}\". Give a number of Hz from {} to {}.", flag, value, least, most));
+}
+
+std::optional<uint64_t> parse_size(std::string_view value) {
+  const size_t digits = std::min(value.find_first_not_of("0123456789."), value.size());
+  const std::string unit = lower_case(trim(value.substr(digits)));
+  const size_t power = unit.empty() ? 0 : std::string_view("bkmgt").find(unit[0]);
+  const std::string rest = unit.substr(std::min<size_t>(unit.size(), 1));
+  const std::optional<double> count = parse_real(value.substr(0, digits));
+  if (!count || power == std::string::npos ||
+      (!rest.empty() && (power == 0 || (rest != "b" && rest != "ib")))) {
+    return std::nullopt;
+  }
+  return static_cast<uint64_t>(std::min(std::ldexp(*count, static_cast<int>(10 * power)), 1e18));
 }
 
 Words comma_list(std::string_view value) {

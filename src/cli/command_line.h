@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -43,14 +44,15 @@ Words read_command_file(const std::string& path);
 // The same for the value of a variable.
 Words split_variable(const char* name, const std::string& value);
 
-std::string describe(const std::vector<Flag>& flags);
-
 // The place of `value` among `choices`, in any letter case. Throws Error that names them.
 size_t choose(const std::string& flag, std::string_view value, const Words& choices);
 
 // These throw Error. A bare time counts units of `bare_unit` nanoseconds.
 int64_t time_value(const char* flag, const std::string& value, int64_t bare_unit);
 double frequency(const char* flag, const std::string& value, double least, double most);
+
+// A number of bytes, or one with K, M, G or T, which are powers of 1024. B or iB may follow those.
+std::optional<uint64_t> parse_size(std::string_view value);
 
 // Splits at commas, and drops blanks and empty items. "\," is a comma in an item.
 Words comma_list(std::string_view value);

@@ -14,16 +14,16 @@
 namespace timeloom::cli {
 namespace {
 
-struct Command {
-  const char* name;
-  const char* summary;
-  int (*run)(const Words&);
-  // One that passes a program's exit code on keeps its own failures apart from that.
-  bool wraps_program = false;
-};
-
 constexpr auto commands = std::to_array<Command>({
     {"profile", "Run a program and record it", run_profile, true},
+    {"launch", "Run a program with the probes dormant, to record it later", run_launch, true},
+    {"start", "Start a recording of a launched program", run_start},
+    {"stop", "Stop it, and finish its file", run_stop},
+    {"save", "Save the recent past that a flight recorder holds", run_save},
+    {"cancel", "Stop a recording, and remove its file", run_cancel},
+    {"shutdown", "End a session, and its program", run_shutdown},
+    {"sessions", "List your sessions on this host", run_sessions},
+    {"where", "Say where each thread and rank of a hung job is", run_where},
     {"stats", "Print tables of a recording, or of another profiler's trace", run_stats},
     {"view", "Show one in the browser", run_view},
     {"analyze", "Say why it is slow, and what each fix would gain", run_analyze},
@@ -34,6 +34,7 @@ constexpr auto commands = std::to_array<Command>({
     {"export", "Write one in another tool's format, or cut, filter and merge", run_export},
     {"instrument", "Rewrite a program or a library, so that its functions can be timed", run_instrument},
     {"status", "Say what can be recorded on this machine", run_status},
+    {"manual", "Print the manual page, or completions for a shell", run_manual},
 });
 
 std::string overview() {
@@ -44,6 +45,7 @@ std::string overview() {
   return out + R"(
 Examples:
   timeloom profile -o run --stats=true python3 app.py
+  timeloom profile -o now --pid 1234 --duration 10
   timeloom stats run.tloom
   timeloom view run.tloom
   timeloom analyze run.tloom
@@ -79,7 +81,7 @@ void print(std::string_view text) {
   }
 }
 
-Flag help_flag(bool& wanted) { return boolean_flag("help", 'h', "Print this.", wanted); }
+std::span<const Command> all_commands() { return commands; }
 
 int run(const Words& words) {
   bool wraps_program = false;
@@ -99,7 +101,12 @@ int run(const Words& words) {
     }
     const Command& command = find_command(words[wants_help ? 1 : 0]);
     wraps_program = command.wraps_program;
-    return command.run(wants_help ? Words{"--help"} : Words(words.begin() + 1, words.end()));
+    try {
+      return command.run(wants_help ? Words{"--help"} : Words(words.begin() + 1, words.end()));
+    } catch (const Help& help) {
+      print(help_text(help));
+      return 0;
+    }
   } catch (const Error& error) {
     console::error(error.what());
     return exit_code_of(error.kind(), wraps_program);

@@ -44,9 +44,7 @@ int run_diff(const Words& words) {
                  "Exit with 1 if the whole run, or beyond its noise the steady step, is slower by more than "
                  "this, as in 5%.",
                  [&](const std::string& value) { limit = parse_percentage("--fail-if-slower", value); })};
-  const std::optional<Words> given = parse_reader(words, std::move(flags), options, help_start, examples);
-  if (!given) return 0;
-  const Words& files = *given;
+  const Words files = parse_reader(words, std::move(flags), options, help_start, examples);
   if (files.size() != 2) {
     throw wrong_call(
         text("diff takes two runs, and got {}: `timeloom diff before.tloom after.tloom`. Give the "

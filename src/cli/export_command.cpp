@@ -75,7 +75,6 @@ int run_export(const Words& words) {
   std::string output;
   bool overwrite = false;
   bool is_quiet = false;
-  bool wants_help = false;
   std::vector<Flag> flags = {
       value_flag("type", 't', "TYPE,...",
                  "Which formats. The default is sqlite, or what the suffix of -o says.",
@@ -108,12 +107,7 @@ int run_export(const Words& words) {
                      },
                      {"true", "false"}});
   }
-  flags.push_back(help_flag(wants_help));
-  const Words files = parse(words, flags, false);
-  if (wants_help) {
-    print(text("{}{}{}{}", help_start, describe(flags), describe_types(), examples));
-    return 0;
-  }
+  const Words files = parse_or_help(words, flags, false, help_start, describe_types().append(examples));
   if (files.empty()) {
     throw wrong_call("no file was given. Name a recording: `timeloom export -t perfetto run.tloom`.");
   }

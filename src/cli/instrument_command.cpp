@@ -127,7 +127,6 @@ int run_instrument(const Words& words) {
   std::optional<instrument::Patching> patching;
   bool overwrite = false;
   bool is_dry_run = false;
-  bool wants_help = false;
   std::vector<Flag> flags = {
       value_flag("output", 'o', "OUT", "The new file.", [&](const std::string& value) { output = value; }),
       boolean_flag("force-overwrite", 'f', "Replace it if it exists.", overwrite),
@@ -148,12 +147,7 @@ int run_instrument(const Words& words) {
   flags.push_back(value_flag("debug-symbols", 0, "FOLDERS",
                              "Where separate debug files are, with colons between.",
                              [&](const std::string& value) { debug_folders = split_escaped(value, ':'); }));
-  flags.push_back(help_flag(wants_help));
-  const Words files = parse(words, flags, false);
-  if (wants_help) {
-    print(text("{}{}{}", help_start, describe(flags), examples));
-    return 0;
-  }
+  const Words files = parse_or_help(words, flags, false, help_start, examples);
   if (files.size() != 1 || (output.empty() && !is_dry_run)) {
     throw wrong_call(
         "instrument takes one file, and -o or --dry-run: `timeloom instrument -o app.inst ./app`.");

@@ -11,7 +11,7 @@ constexpr std::string_view with_value =
     "gpu-metrics-set gpu-video-device gpu-video-devices python-sampling-frequency python-functions-trace "
     "dask cpu-core-events cpu-core-metrics cpu-socket-events cpu-socket-metrics cpu-cluster-events "
     "os-events event-sample event-sampling-frequency event-sampling-interval ftrace isr etw-provider "
-    "hotkey-capture duration-frames start-frame-index run-as session session-new enable nccl-trace "
+    "hotkey-capture duration-frames start-frame-index run-as enable nccl-trace "
     "accelerator-trace process-scope ib-net-info-devices ib-net-info-files ib-net-info-output "
     "ib-switch-metrics-device ib-switch-metrics-devices ib-switch-congestion-device "
     "ib-switch-congestion-devices ib-switch-congestion-nic-device ib-switch-congestion-percent "
@@ -20,7 +20,7 @@ constexpr std::string_view with_value =
     "qnx-kernel-events-mode xhv-trace xhv-trace-events xhv-vm-symbols syscall";
 
 constexpr std::string_view booleans =
-    "x:stop-on-exit Y:start-later gpuctxsw nic-metrics storage-metrics gds-metrics soc-metrics "
+    "x:stop-on-exit gpuctxsw nic-metrics storage-metrics gds-metrics soc-metrics "
     "auto-report-name discard-environment kernel-symbols-only osrt-file-access "
     "ftrace-keep-user-config injection-use-detours clock-frequency-changes retain-etw-files "
     "dx-force-declare-adapter-removal-support dx12-wait-calls wddm-additional-events wddm-backtraces "

@@ -9,17 +9,19 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/cpu_flags.h"
-#include "cli/export_command.h"
 #include "cli/function_flags.h"
 #include "cli/gpu_flags.h"
 #include "cli/launch_flags.h"
 #include "cli/nsys_flags.h"
+#include "cli/reading.h"
+#include "cli/recording_flags.h"
 #include "instrument/starter.h"
 #include "record/gpu/gpu_status.h"
 #include "record/parallel/openmp_runtime.h"
 #include "record/parallel/ranks.h"
 #include "record/profile.h"
 #include "record/program_file.h"
+#include "record/session/address.h"
 #include "record/sources.h"
 #include "trace/standard_types.h"
 
@@ -28,13 +30,12 @@ namespace {
 
 using record::CaptureOptions;
 
-constexpr int64_t second = 1'000'000'000;
-
 constexpr std::string_view help_start =
     R"(Runs a program and records it, with every process that it starts, into NAME.tloom.
 The file is written as the program runs, and opens whatever happens to either.
 
 Usage: timeloom profile [flags] [--] PROGRAM [ARGUMENTS]
+       timeloom profile [flags] --pid PID
 
 Flags:
 )";
@@ -52,76 +53,72 @@ Examples:
   timeloom profile -o run --export=sqlite,flamegraph make -j8
   timeloom profile -o run --instrument '^solver::' --stats=true ./app
   timeloom profile --delay 30 --duration 10 --kill none ./server
+  timeloom profile -o box --keep-last 30s --save-on 'request>200ms' ./server
+  timeloom profile -o now --pid 1234 --duration 10
   timeloom profile -c nvtx -p step --capture-range-end repeat:3 ./train
   mpirun -n 8 timeloom profile -t mpi,openmp -o run ./app      (writes run/rank-0.tloom and so on)
 )";
 
+constexpr std::string_view launch_help_start =
+    R"(Runs a program with the probes dormant, which costs next to nothing. `timeloom start` and `timeloom stop`,
+or the program itself, then take any number of recordings. It stays until the program ends.
+
+Usage: timeloom launch [flags] [--] PROGRAM [ARGUMENTS]
+
+Flags:
+)";
+
+constexpr std::string_view launch_help_end = R"(
+-o, --keep-last and --max-size serve the recordings that name none of their own. The exit code is as for `profile`.
+
+Examples:
+  timeloom launch --session-new web ./server &
+  timeloom start --session web -o slow
+  timeloom stop --session web
+  timeloom shutdown --session web
+)";
+
 size_t ring_size(const std::string& value) {
-  const size_t digits = std::min(value.find_first_not_of("0123456789"), value.size());
-  const std::string unit = lower_case(value.substr(digits));
-  const int shift = unit.empty()                                   ? 0
-                    : unit == "k" || unit == "kb" || unit == "kib" ? 10
-                    : unit == "m" || unit == "mb" || unit == "mib" ? 20
-                                                                   : -1;
-  const int64_t count = parse_integer(value.substr(0, digits)).value_or(0);
-  if (shift < 0 || count > (int64_t{1} << 30 >> shift) || count << shift < 4096) {
+  const uint64_t size = parse_size(value).value_or(0);
+  if (size < 4096 || size > 1 << 30) {
     throw wrong_call(text("--ring-size cannot be \"{}\". Give a size from 4K to 1024M.", value));
   }
-  return std::bit_ceil(static_cast<size_t>(count << shift));
-}
-
-void set_range_end(CaptureOptions& capture, const std::string& value) {
-  enum : uint8_t { none, stop, stop_shutdown, repeat, repeat_shutdown };
-  const std::vector<std::string_view> parts = split(value, ':');
-  const size_t choice =
-      choose("capture-range-end", parts[0], {"none", "stop", "stop-shutdown", "repeat", "repeat-shutdown"});
-  const int64_t count = parts.size() == 2 ? parse_integer(parts[1]).value_or(0) : 0;
-  if (parts.size() > 1 ? choice < repeat || count < 1 : choice == repeat_shutdown) {
-    throw wrong_call(
-        text("--capture-range-end cannot be \"{}\". A count goes with repeat[:N] and repeat-shutdown:N, from "
-             "1 up.",
-             value));
-  }
-  capture.closes = choice != none;
-  capture.max_windows = choice >= repeat ? static_cast<uint64_t>(count) : 1;
-  capture.shuts_down = choice == stop_shutdown || choice == repeat_shutdown;
+  return std::bit_ceil(size);
 }
 
 class ProfileCall {
  public:
-  ProfileCall() {
+  explicit ProfileCall(bool is_launch) : is_launch_(is_launch) {
     options_.sources = record::default_sources();
+    options_.starts_later = is_launch;
     add_flags();
+    add_session_flags();
     add_capture_flags();
     cpu_flags_.add_to(flags_);
     add_gpu_flags(flags_, options_);
     add_function_flags();
-    flags_.push_back(help_flag(wants_help_));
     add_inactive_flags(flags_, ignored_);
   }
 
+  const std::vector<Flag>& flags() const { return flags_; }
+
   int run(const Words& words) {
     parse_all(words);
-    if (wants_help_) {
-      print(text("{}{}{}", help_start, describe(flags_), help_end));
-      return 0;
-    }
     options_.functions.choice = function_flags_.settle();
     if (is_dry_run_ && !options_.command.empty()) return dry_run();
+    if (!options_.pids.empty()) record::prepare_attach(options_);
     check();
-    const record::Outcome outcome = record::profile(options_);
+    const record::Outcome outcome =
+        options_.pids.empty() ? record::profile(options_) : record::attach(options_);
+    if (!outcome.ending) return outcome.exit_code;
     try {
-      if (wants_stats_) run_stats({"--", outcome.path});
-      if (!exports_.empty()) {
-        run_export(
-            {"--type", join(exports_, ","), options_.overwrite ? "-f=true" : "-f=false", "--", outcome.path});
-      }
+      follow_up(*outcome.ending);
     } catch (const Error& error) {
       // The program's own failure matters more.
       if (outcome.exit_code == 0) throw;
       console::error(error.what());
     }
-    if (!outcome.is_whole && outcome.exit_code == 0) return 125;
+    if (!outcome.ending->is_whole && outcome.exit_code == 0) return 125;
     return outcome.exit_code;
   }
 
@@ -139,10 +136,8 @@ class ProfileCall {
         "vulkan.",
         [this](const std::string& value) { set_sources(value); });
     add_launch_flags(flags_, options_);
-    flags_.push_back(boolean_flag("stats", 0, "Print the summary tables at the end.", wants_stats_));
-    add("export", 0, "TYPE,...",
-        "Also write these at the end, as `timeloom export -t` does: sqlite, perfetto, json and so on.",
-        [this](const std::string& value) { set_exports(value); });
+    add_limit_flags(flags_, options_);
+    if (!is_launch_) add_follow_up_flags(flags_, options_);
     add("wait", 0, "WHAT",
         "Record until all the processes have ended (all, the default), or only the first (primary).",
         [this](const std::string& value) {
@@ -174,6 +169,23 @@ class ProfileCall {
         boolean_flag("trace-fork-before-exec", 0, "Accepted. Forks are always followed.", unused_));
   }
 
+  void add_session_flags() {
+    const auto set_session = [this](const std::string& name) {
+      record::check_session_name(name);
+      options_.session = name;
+    };
+    add("session-new", 0, "NAME",
+        "The name by which `start`, `stop` and the like find it. --session is the same.", set_session);
+    add("session", 0, "", "", set_session);
+    if (is_launch_) return;
+    flags_.push_back(boolean_flag("start-later", 'Y', "Leave the probes dormant, as `timeloom launch` does.",
+                                  options_.starts_later));
+    add("pid", 0, "PID,...",
+        "In place of a program: sample these running processes and their children, until they end, "
+        "--duration or Ctrl-C. They are left as they were.",
+        each_item("pid", [this](const std::string& item) { options_.pids.push_back(parse_pid(item)); }));
+  }
+
   void add_capture_flags() {
     CaptureOptions& capture = options_.capture;
     add("ranks", 0, "RANKS", "Under a launcher, record only these, as in 0,8-15. The others run untouched.",
@@ -185,24 +197,14 @@ class ProfileCall {
         });
     add("mpi-impl", 0, "NAME", "Accepted. The MPI is recognised as it loads.",
         [](const std::string& value) { choose("mpi-impl", value, {"openmpi", "mpich"}); });
-    add("delay", 'y', "SECONDS", "Start recording this long after the program starts.",
-        [&capture](const std::string& value) { capture.delay = time_value("delay", value, second); });
-    add_duration_flags(flags_, options_);
-    add("capture-range", 'c', "TRIGGER",
-        "Record only while the range of -p is open (nvtx), or from cudaProfilerStart to cudaProfilerStop "
-        "(cudaProfilerApi). The default is none.",
-        [&capture](const std::string& value) {
-          capture.trigger = static_cast<CaptureOptions::Trigger>(
-              choose("capture-range", value, {"none", "nvtx", "cudaProfilerApi"}));
-        });
+    if (!is_launch_) {
+      add_window_flags(flags_, capture);
+      add_duration_flags(flags_, options_);
+    }
     add("nvtx-capture", 'p', "RANGE[@DOMAIN]", "The range for -c nvtx. The domain * is any.",
         [&capture](const std::string& value) {
           std::tie(capture.range, capture.domain) = trace::parse_range_and_domain(value);
         });
-    add("capture-range-end", 0, "WHAT",
-        "What the range's end does: stop-shutdown (the default) stops recording and ends the program, stop "
-        "lets it run, none goes on recording, and repeat[:N] and repeat-shutdown:N take N ranges.",
-        [&capture](const std::string& value) { set_range_end(capture, value); });
   }
 
   void add_function_flags() {
@@ -263,20 +265,6 @@ class ProfileCall {
     }
   }
 
-  void set_exports(const std::string& value) {
-    exports_.clear();
-    for (const std::string& type : comma_list(lower_case(value))) {
-      const bool is_of_nsys_only = type == "hdf" || type == "text" || type.starts_with("arrow") ||
-                                   type == "parquetdir" || type == "jsonlines";
-      if (is_of_nsys_only) {
-        console::warning(text("--export={} is not a type of Timeloom, and is ignored.", type));
-      }
-      if (is_of_nsys_only || type == "none" || type == "tloom") continue;
-      check_export_type(type);
-      exports_.push_back(type);
-    }
-  }
-
   void set_domains(const std::string& value, bool excluded) {
     if (!options_.domains.empty() && options_.domains_are_excluded != excluded) {
       throw wrong_call("--nvtx-domain-include and --nvtx-domain-exclude do not go together. Give one.");
@@ -303,7 +291,8 @@ class ProfileCall {
 
   // The command line is read a second time after the files, so that it wins.
   void parse_all(const Words& words) {
-    options_.command = parse(words, flags_, true);
+    options_.command = parse_or_help(words, flags_, true, is_launch_ ? launch_help_start : help_start,
+                                     is_launch_ ? launch_help_end : help_end);
     if (started_by_) take_flags_from_environment(*started_by_);
     const Words files = std::exchange(command_files_, {});
     for (const std::string& path : files) {
@@ -324,7 +313,14 @@ class ProfileCall {
 
   void check() {
     if (options_.command.empty()) {
-      throw wrong_call("no program was given. Write it after the flags: `timeloom profile -o run ./app`.");
+      throw wrong_call(text("no program was given. Write it after the flags: `timeloom {} ./app`.",
+                            is_launch_ ? "launch --session-new NAME" : "profile -o run"));
+    }
+    check_limits(options_);
+    if (options_.starts_later && (options_.capture.delay != 0 || options_.capture.duration ||
+                                  options_.capture.trigger != CaptureOptions::Trigger::none)) {
+      throw wrong_call(
+          "with --start-later, give --delay, --duration and --capture-range to `timeloom start`.");
     }
     CaptureOptions& capture = options_.capture;
     if (capture.trigger == CaptureOptions::Trigger::nvtx && capture.range.empty()) {
@@ -350,7 +346,8 @@ class ProfileCall {
     record::add_implied_sources(options_);
     cpu_flags_.settle();
     if (counts_cuda_kernels) record::resolve_gpu_counters(options_);
-    if (capture.trigger == CaptureOptions::Trigger::none && !capture.range.empty()) {
+    if (capture.trigger == CaptureOptions::Trigger::none && !capture.range.empty() &&
+        !options_.starts_later) {
       console::warning("--nvtx-capture is ignored, and the whole run is recorded. Add --capture-range=nvtx.");
     }
     for (const std::string& name : ignored_) {
@@ -361,6 +358,7 @@ class ProfileCall {
     }
   }
 
+  bool is_launch_;
   record::Options options_;
   CpuFlags cpu_flags_{options_};
   FunctionFlags function_flags_;
@@ -369,15 +367,19 @@ class ProfileCall {
   Words command_files_;
   Words ignored_;
   Words foreign_;
-  Words exports_;
-  bool wants_stats_ = false;
-  bool wants_help_ = false;
   bool is_dry_run_ = false;
   bool unused_ = false;
 };
 
 }  // namespace
 
-int run_profile(const Words& words) { return ProfileCall().run(words); }
+int run_profile(const Words& words) { return ProfileCall(false).run(words); }
+int run_launch(const Words& words) { return ProfileCall(true).run(words); }
+
+std::vector<Flag> flags_of_launch() {
+  std::vector<Flag> flags = ProfileCall(true).flags();
+  for (Flag& flag : flags) flag.set = nullptr;
+  return flags;
+}
 
 }  // namespace timeloom::cli

@@ -42,23 +42,17 @@ int run_query(const Words& words) {
   bool wants_schema = false;
   bool wants_effort = false;
   bool is_quiet = false;
-  bool wants_help = false;
   std::vector<Flag> flags = table_flags(options);
   flags.push_back(boolean_flag("schema", 0, "Describe the tables and their columns.", wants_schema));
   flags.push_back(
       boolean_flag("effort", 0, "Say how much of the trace the query has decoded.", wants_effort));
   flags.push_back(boolean_flag("quiet", 'q', "No notices or progress. Warnings still show.", is_quiet));
-  flags.push_back(help_flag(wants_help));
   // SQL that starts with a comment would read as a flag.
   Words given = words;
   for (std::string& word : given) {
     if (word.starts_with("--") && word.find('\n') != std::string::npos) word.insert(0, " ");
   }
-  Words files = parse(given, flags, false);
-  if (wants_help) {
-    print(text("{}{}{}", help_start, describe(flags), examples));
-    return 0;
-  }
+  Words files = parse_or_help(given, flags, false, help_start, examples);
   console::set_quiet(is_quiet);
   if (wants_schema) {
     report::print_alone(options, "schema", [] { return query::table_of(query::describe_tables()); });

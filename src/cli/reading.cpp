@@ -63,18 +63,14 @@ std::vector<Flag> reading_flags(report::StatsOptions& options, bool& is_quiet) {
   };
 }
 
-std::optional<Words> parse_reader(const Words& words, std::vector<Flag> flags, report::StatsOptions& options,
-                                  std::string_view help_start, std::string_view help_end) {
+Words parse_reader(const Words& words, std::vector<Flag> flags, report::StatsOptions& options,
+                   std::string_view help_start, std::string_view help_end) {
   bool is_quiet = false;
-  bool wants_help = false;
   std::ranges::move(table_flags(options), std::back_inserter(flags));
   std::ranges::move(reading_flags(options, is_quiet), std::back_inserter(flags));
-  flags.push_back(help_flag(wants_help));
-  Words files = parse(words, flags, false);
+  Words files = parse_or_help(words, std::move(flags), false, help_start, help_end);
   console::set_quiet(is_quiet);
-  if (!wants_help) return files;
-  print(text("{}{}{}", help_start, describe(flags), help_end));
-  return std::nullopt;
+  return files;
 }
 
 import::OpenedRun open_one_run(std::string_view command, const Words& files, report::StatsOptions& options,

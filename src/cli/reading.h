@@ -20,10 +20,9 @@ std::vector<Flag> reading_flags(report::StatsOptions& options, bool& is_quiet);
 std::function<void(const std::string&)> each_item(const char* flag,
                                                   const std::function<void(const std::string&)>& add);
 
-// For a command that prints tables of runs: parses its own flags and the two sets above. It gives the files,
-// or nothing after printing the help.
-std::optional<Words> parse_reader(const Words& words, std::vector<Flag> flags, report::StatsOptions& options,
-                                  std::string_view help_start, std::string_view help_end);
+// For a command that prints tables of runs: parses its own flags and the two sets above. It gives the files.
+Words parse_reader(const Words& words, std::vector<Flag> flags, report::StatsOptions& options,
+                   std::string_view help_start, std::string_view help_end);
 // It also names the outputs that are "." after the run.
 import::OpenedRun open_one_run(std::string_view command, const Words& files, report::StatsOptions& options,
                                import::Clocks clocks = import::Clocks::aligned);

@@ -50,7 +50,6 @@ std::vector<double> parse_percentiles(const std::string& value) {
 
 int run_stats(const Words& words) {
   report::StatsOptions options;
-  bool wants_help = false;
   bool is_quiet = false;
   bool is_distributed = false;
   bool unused = false;
@@ -82,12 +81,10 @@ int run_stats(const Words& words) {
                               }),
                    {"help-reports", 0, Flag::Takes::optional, "[NAME]", "List the reports, or describe one.",
                     [&](const std::string& value) { report_help = value; }},
-                   help_flag(wants_help),
                });
-  const Words files = parse(words, flags, false);
-  if (wants_help || report_help) {
-    print(report_help ? report::describe_reports(*report_help)
-                      : text("{}{}{}", help_start, describe(flags), help_end));
+  const Words files = parse_or_help(words, flags, false, help_start, help_end);
+  if (report_help) {
+    print(report::describe_reports(*report_help));
     return 0;
   }
   const import::Clocks clocks =

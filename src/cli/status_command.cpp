@@ -8,7 +8,6 @@
 namespace timeloom::cli {
 
 int run_status(const Words& words) {
-  bool wants_help = false;
   bool wants_counters = false;
   bool unused = false;
   std::string sysfs_root = "/sys";
@@ -21,22 +20,18 @@ int run_status(const Words& words) {
                    wants_counters),
       value_flag("sysfs-root", 0, "FOLDER", "Look for AMD GPUs here, in place of /sys.",
                  [&](const std::string& value) { sysfs_root = value; }),
-      help_flag(wants_help),
   };
-  const Words others = parse(words, flags, false);
+  const Words others =
+      parse_or_help(words, flags, false,
+                    "Says what can be recorded on this machine and, for what cannot, why not and the fix.\n\n"
+                    "Usage: timeloom status [flags] [CHIP]\n\nFlags:\n",
+                    "\nExamples:\n  timeloom status -e\n");
   if (others.size() > (wants_counters ? 1 : 0)) {
     throw wrong_call(text("status takes no file or program. Did you mean `timeloom stats {}`?", others[0]));
   }
-  if (wants_help) {
-    print(
-        text("Says what can be recorded on this machine and, for what cannot, why not and the fix.\n\n"
-             "Usage: timeloom status [flags] [CHIP]\n\nFlags:\n{}\nExample:\n  timeloom status -e\n",
-             describe(flags)));
-  } else {
-    print(wants_counters ? (others.empty() ? record::describe_cpu_counters() + "\n" : "") +
-                               record::describe_gpu_counters(others.empty() ? "" : others[0])
-                         : record::describe_status(sysfs_root));
-  }
+  print(wants_counters ? (others.empty() ? record::describe_cpu_counters() + "\n" : "") +
+                             record::describe_gpu_counters(others.empty() ? "" : others[0])
+                       : record::describe_status(sysfs_root));
   return 0;
 }
 

@@ -34,7 +34,6 @@ int run_view(const Words& words) {
   serve::ViewOptions options;
   bool stays_closed = false;
   bool is_quiet = false;
-  bool wants_help = false;
   const auto set_port = [&options](const std::string& value) {
     const int64_t port = parse_integer(value).value_or(-1);
     if (port < 0 || port > UINT16_MAX) {
@@ -52,13 +51,8 @@ int run_view(const Words& words) {
       value_flag("port", 'p', "N", "The port to listen on. The default is any that is free.", set_port),
       boolean_flag("no-open", 0, "Start no browser. Otherwise $BROWSER is started, or on a desktop xdg-open.",
                    stays_closed),
-      boolean_flag("quiet", 'q', "No notices or progress. Warnings still show.", is_quiet),
-      help_flag(wants_help)};
-  options.paths = parse(words, flags, false);
-  if (wants_help) {
-    print(text("{}{}{}", help_start, describe(flags), examples));
-    return 0;
-  }
+      boolean_flag("quiet", 'q', "No notices or progress. Warnings still show.", is_quiet)};
+  options.paths = parse_or_help(words, flags, false, help_start, examples);
   if (options.paths.empty()) {
     throw wrong_call("no file was given. Name a recording: `timeloom view run.tloom`.");
   }

@@ -39,9 +39,8 @@ int run_whatif(const Words& words) {
       boolean_flag("overlap-copies", 0,
                    "Copies between host and device run beside the kernels, as with two buffers.",
                    changes.overlaps_copies)};
-  const std::optional<Words> files = parse_reader(words, std::move(flags), options, help_start, examples);
-  if (!files) return 0;
-  import::OpenedRun opened = open_one_run("whatif", *files, options);
+  const Words files = parse_reader(words, std::move(flags), options, help_start, examples);
+  import::OpenedRun opened = open_one_run("whatif", files, options);
   analyze::print_prediction(opened.run, changes, options);
   return 0;
 }

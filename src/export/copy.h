@@ -4,7 +4,7 @@
 #include <set>
 
 #include "report/selection.h"
-#include "trace/writer.h"
+#include "trace/run_copier.h"
 
 namespace timeloom::exports {
 
@@ -25,10 +25,5 @@ struct Part {
 // Times stay as the run has them, and an event that overlaps the part's time is kept whole. Diagnostics stay
 // whatever their source. Throws Error for a process, rank or source that the run does not have.
 void copy_run(trace::Run& run, const Part& part, trace::Effort effort, const trace::Writer::Sink& sink);
-
-// Of all its files together, with their clock readings moved to the run's time 0.
-trace::Attributes merged_attributes(const trace::Run& run);
-// The same for a track's start and end. It has no clock of its own, as a run's events are on the run's.
-trace::Track merged_track(const trace::Run& run, trace::TrackId id);
 
 }  // namespace timeloom::exports

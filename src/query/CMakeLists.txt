@@ -11,7 +11,8 @@ set_target_properties(timeloom_reader PROPERTIES
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/reader.map)
 target_link_options(timeloom_reader PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/reader.map)
 if(NOT TIMELOOM_SANITIZE)
-  target_link_options(timeloom_reader PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,defs)
+  link_self_contained(timeloom_reader)
+  target_link_options(timeloom_reader PRIVATE LINKER:-z,defs)
 endif()
 
 file(GLOB package CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/timeloom/*.py ${PROJECT_SOURCE_DIR}/python/timeloom/py.typed)

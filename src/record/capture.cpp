@@ -7,8 +7,19 @@ namespace timeloom::record {
 using trace::Interval;
 using trace::Nanos;
 
-Capture::Capture(const CaptureOptions& options) : options_(options) {
-  if (options.trigger == CaptureOptions::Trigger::none) open(options.delay);
+Capture::Capture(const CaptureOptions& options, Nanos start) : options_(options) {
+  options_.delay = std::min(start + options.delay, trace::time_limit);
+  if (options.trigger == CaptureOptions::Trigger::none) open(options_.delay);
+}
+
+void Capture::close(Nanos time) {
+  if (time >= end_) return;
+  end_ = time;
+  was_closed_ = true;
+  is_open_ = false;
+  std::erase_if(windows_, [time](const Interval& window) { return window.start > time; });
+  if (!windows_.empty()) windows_.back().end = std::min(windows_.back().end, time);
+  last_ = windows_.empty() ? Interval::nothing() : windows_.back();
 }
 
 void Capture::open(Nanos time) {

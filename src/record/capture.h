@@ -11,7 +11,14 @@ namespace timeloom::record {
 
 class Capture {
  public:
-  explicit Capture(const CaptureOptions& options);
+  // The delay counts from `start`.
+  explicit Capture(const CaptureOptions& options, trace::Nanos start = 0);
+  // Keeps nothing.
+  static Capture none() { return Capture({}, trace::time_limit); }
+
+  const CaptureOptions& options() const { return options_; }
+  // Nothing is kept after this time, and the program runs on.
+  void close(trace::Nanos time);
 
   // Some thread entered or left the trigger range. A window lasts until all that entered have left.
   void enter(trace::Nanos time);
@@ -28,8 +35,9 @@ class Capture {
 
   // When there will be nothing more to record. time_limit while that is not known.
   trace::Nanos end() const { return end_; }
+  bool was_ended_by_range() const { return ended_by_range_; }
   // Whether the program is then ended, as --kill says.
-  bool shuts_down() const { return !ended_by_range_ || options_.shuts_down; }
+  bool shuts_down() const { return !was_closed_ && (!ended_by_range_ || options_.shuts_down); }
 
  private:
   void open(trace::Nanos time);
@@ -42,6 +50,7 @@ class Capture {
   bool is_open_ = false;
   bool was_triggered_ = false;
   bool ended_by_range_ = false;
+  bool was_closed_ = false;
 };
 
 }  // namespace timeloom::record

@@ -22,7 +22,9 @@ std::string library_folder() {
   if (program.empty()) {
     throw Error("cannot find where Timeloom is installed, as /proc is not mounted. Mount it.");
   }
-  return folder_of(folder_of(program)) + "/lib";
+  // An installation shares its prefix with other software.
+  const std::string folder = folder_of(folder_of(program)) + "/lib";
+  return is_folder(folder + "/timeloom") ? folder + "/timeloom" : folder;
 }
 
 std::string preloadable_library_folder() {

@@ -119,7 +119,8 @@ std::vector<std::string> target_environment(const Options& options, const wire::
     environment.set(wire::counters_variable, join(options.gpu.counters, ","));
   }
   environment.remove(wire::trigger_variable);
-  if (options.capture.trigger == CaptureOptions::Trigger::nvtx) {
+  if (options.capture.trigger == CaptureOptions::Trigger::nvtx ||
+      (options.starts_later && !options.capture.range.empty())) {
     environment.set(wire::trigger_variable, options.capture.range);
     environment.set(wire::trigger_domain_variable, options.capture.domain);
   }

@@ -103,9 +103,10 @@ bool Listener::read_message(Fd& connection, std::vector<Received>& messages) con
     return true;
   }
   received.sender = peer.pid;
+  received.user = peer.uid;
   received.path.assign(path.data(), static_cast<size_t>(size) - sizeof received.message);
   const int seals = file ? fcntl(file.get(), F_GET_SEALS) : -1;
-  if (received.message.kind == wire::Message::module || received.message.kind == wire::Message::board) {
+  if (received.message.kind >= wire::Message::module) {
     received.file = std::move(file);
     received.connection = std::move(connection);
   } else if (seals > 0 && (seals & F_SEAL_SHRINK) != 0) {

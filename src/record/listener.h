@@ -16,6 +16,7 @@ struct Received {
   wire::Message message;
   // As the kernel says, in the recorder's namespace.
   pid_t sender = 0;
+  uid_t user = 0;
   std::string path;
   Mapping memory;
   // Of a question.

@@ -31,6 +31,38 @@ struct CaptureOptions {
   bool shuts_down = true;
 };
 
+struct SlowSpan {
+  std::string name;
+  trace::Nanos least = 0;
+};
+
+// A flight recorder holds the last `time` or the last `bytes`.
+struct FlightOptions {
+  trace::Nanos time = 0;
+  uint64_t bytes = 0;
+  std::vector<SlowSpan> slow_spans;
+  int signal = SIGUSR2;
+  // Of those that nobody asked for.
+  uint64_t max_saves = 10;
+
+  bool is_on() const { return time != 0 || bytes != 0; }
+};
+
+// What may differ between the recordings that are taken from one program.
+struct RecordingOptions {
+  std::string output;
+  // What a relative `output` starts from, if that is not our own folder.
+  std::string folder;
+  bool overwrite = false;
+  CaptureOptions capture;
+  FlightOptions flight;
+  uint64_t max_bytes = 0;  // 0 is any size
+
+  // These are left to the command that learns of the end.
+  bool wants_stats = false;
+  std::vector<std::string> exports;
+};
+
 struct GpuOptions {
   enum class Events { where_harmless, always, never };
 
@@ -109,7 +141,7 @@ struct FunctionOptions {
 
 struct CausalOptions;
 
-struct Options {
+struct Options : RecordingOptions {
   std::vector<std::string> command;
   // The file to run, where the command's first word does not lead to it.
   std::string program;
@@ -125,14 +157,16 @@ struct Options {
   // What was decided for the user before the start.
   std::vector<trace::Diagnostic> notes;
 
-  std::string output;
-  bool overwrite = false;
+  // Running processes, in place of a command.
+  std::vector<pid_t> pids;
+  std::string session;
+  // The probes rest until a recording is asked for.
+  bool starts_later = false;
 
   std::vector<std::pair<std::string, std::string>> variables;
   bool inherit_environment = true;
   bool show_output = true;
 
-  CaptureOptions capture;
   int kill_signal = SIGTERM;  // 0 leaves the program running
   bool wait_for_all = true;
 

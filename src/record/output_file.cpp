@@ -9,7 +9,8 @@
 
 namespace timeloom::record {
 
-OutputFile::OutputFile(int fd) : fd_(fd), thread_([this] { run(); }) {}
+OutputFile::OutputFile(int fd, std::function<int(std::string_view)> write)
+    : fd_(fd), write_(std::move(write)), thread_([this] { run(); }) {}
 
 OutputFile::~OutputFile() {
   {
@@ -62,7 +63,7 @@ void OutputFile::run() {
     size_t size = 0;
     lock.unlock();
     for (const std::string& bytes : taken) {
-      if (error == 0) error = write_all(fd_, bytes);
+      if (error == 0) error = write_ ? write_(bytes) : write_all(fd_, bytes);
       size += bytes.size();
     }
     if (error == 0 && std::chrono::steady_clock::now() > next_sync) {

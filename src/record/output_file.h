@@ -3,6 +3,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <functional>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -14,7 +15,8 @@ class OutputFile {
  public:
   static constexpr size_t max_queued_bytes = size_t{128} << 20;
 
-  explicit OutputFile(int fd);
+  // `write` may stand in for a plain write of each piece. It returns 0 or an errno.
+  explicit OutputFile(int fd, std::function<int(std::string_view)> write = {});
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -36,6 +38,7 @@ class OutputFile {
   void run();
 
   int fd_;
+  std::function<int(std::string_view)> write_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::vector<std::string> queue_;

@@ -71,36 +71,67 @@ std::string expand_output_pattern(std::string_view pattern, uint64_t number) {
   return name;
 }
 
-NewOutput::NewOutput(const std::string& given, bool overwrite) {
-  const std::string pattern = given.empty() ? "report%n" : given;
-  const std::optional<int64_t> rank =
-      given.find('%') == std::string::npos ? own_membership().rank : std::nullopt;
-  is_of_rank_ = rank.has_value();
-  const bool is_numbered = expand_output_pattern(pattern, 1) != expand_output_pattern(pattern, 2);
-  for (uint64_t number = 1;; ++number) {
-    const std::string name = expand_output_pattern(pattern, number);
-    if (!rank && name.ends_with('/')) {
-      throw wrong_call(text("the output name {0} is a folder. Name a file in it, as in -o {0}run.", name));
-    }
-    // A folder of ranks and a single file do not share a number.
-    if (is_numbered && exists(rank ? name + ".tloom" : name + "/rank-0.tloom")) continue;
-    // A rank joins the newest folder, and not one of an earlier, smaller job that never had this rank.
-    if (is_numbered && rank && is_folder(expand_output_pattern(pattern, number + 1))) continue;
-    if (rank && mkdir(name.c_str(), 0777) != 0 && errno != EEXIST) throw cannot_create(name, errno);
-    path_ = rank ? text("{}/rank-{}.tloom", name, *rank) : name + ".tloom";
-    if (create(path_)) return;
-    if (!is_numbered) break;
-  }
+std::string hidden_path_beside(const std::string& path) {
+  return text("{}/.timeloom-{:x}", folder_of(path), random_word());
+}
+
+Error cannot_write(const std::string& path, int code) {
+  return Error(
+      text("cannot write {}: {}. Free some space, or choose another place with -o.", path, errno_text(code)));
+}
+
+NewOutput::NewOutput(const std::string& given, bool overwrite, const std::string& folder)
+    : is_of_rank_(given.find('%') == std::string::npos && own_membership().rank) {
+  const auto name_of = [&](uint64_t number) {
+    const std::string name = expand_output_pattern(given.empty() ? "report%n" : given, number);
+    return folder.empty() || name.starts_with('/') ? name : text("{}/{}", folder, name);
+  };
+  if (create_first_free(name_of)) return;
   if (!overwrite) {
     throw Error(text("{} exists. Add -f to overwrite it, or choose another name with -o.", path_));
   }
   if (is_folder(path_)) throw Error(text("{} is a folder. Choose another name with -o.", path_));
-  while (!create(text("{}/.timeloom-{:x}", folder_of(path_), random_word()))) {
+  create_hidden();
+}
+
+NewOutput::NewOutput(After other) : is_of_rank_(other.is_of_rank) {
+  const std::string_view name(other.name.data(), other.name.find_last_not_of('/') + 1);
+  create_first_free([name](uint64_t number) { return text("{}-{}", name, number); });
+}
+
+NewOutput::NewOutput(InPlaceOf other) : path_(other.path) { create_hidden(); }
+
+bool NewOutput::create_first_free(const std::function<std::string(uint64_t)>& name_of) {
+  const bool is_numbered = name_of(1) != name_of(2);
+  for (uint64_t number = 1; number == 1 || is_numbered; ++number) {
+    name_ = name_of(number);
+    if (!is_of_rank_ && name_.ends_with('/')) {
+      throw wrong_call(text("the output name {0} is a folder. Name a file in it, as in -o {0}run.", name_));
+    }
+    // A folder of ranks and a single file do not share a number.
+    if (is_numbered && exists(is_of_rank_ ? name_ + ".tloom" : name_ + "/rank-0.tloom")) continue;
+    // A rank joins the newest folder, and not one of an earlier, smaller job that never had this rank.
+    if (is_numbered && is_of_rank_ && is_folder(name_of(number + 1))) continue;
+    if (is_of_rank_ && mkdir(name_.c_str(), 0777) != 0 && errno != EEXIST) throw cannot_create(name_, errno);
+    path_ =
+        is_of_rank_ ? text("{}/rank-{}.tloom", name_, own_membership().rank.value_or(0)) : name_ + ".tloom";
+    if (create(path_)) return true;
+  }
+  return false;
+}
+
+void NewOutput::create_hidden() {
+  while (!create(hidden_path_beside(path_))) {
   }
 }
 
+bool NewOutput::has_its_name() const {
+  struct stat ours{}, named{};
+  return fstat(fd_.get(), &ours) == 0 && stat(path_.c_str(), &named) == 0 && ours.st_ino == named.st_ino;
+}
+
 bool NewOutput::create(const std::string& path) {
-  const int fd = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  const int fd = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (fd < 0 && errno == EEXIST) return false;
   if (fd < 0) throw cannot_create(path_, errno);
   fd_ = Fd(fd);
@@ -114,7 +145,7 @@ NewOutput::~NewOutput() {
 
 void NewOutput::keep() {
   const std::string created = std::exchange(created_, "");
-  if (created == path_ || rename(created.c_str(), path_.c_str()) == 0) return;
+  if (created.empty() || created == path_ || rename(created.c_str(), path_.c_str()) == 0) return;
   console::warning(
       text("cannot replace {}: {}. The recording goes to {}.", path_, errno_text(errno), created));
   path_ = created;

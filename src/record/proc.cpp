@@ -82,12 +82,12 @@ void set_own_helper(pid_t pid, bool is_helper) {
   }
 }
 
-std::vector<ProcessStatus> descendants() {
+std::vector<ProcessStatus> descendants(const std::vector<pid_t>& roots) {
   std::multimap<pid_t, ProcessStatus> by_parent;
   for (const std::string& name : list_folder("/proc")) {
     const std::optional<int64_t> pid = parse_integer(name);
     const std::optional<ProcessStatus> status = pid ? process_status(static_cast<pid_t>(*pid)) : std::nullopt;
-    if (status && !status->is_zombie && !own_helpers().contains(status->pid)) {
+    if (status && !status->is_zombie && status->pid != getpid() && !own_helpers().contains(status->pid)) {
       by_parent.emplace(status->parent, *status);
     }
   }
@@ -95,9 +95,27 @@ std::vector<ProcessStatus> descendants() {
   const auto take_children = [&](pid_t parent) {
     while (auto child = by_parent.extract(parent)) found.push_back(std::move(child.mapped()));
   };
-  take_children(getpid());
+  for (const pid_t root : roots.empty() ? std::vector{getpid()} : roots) take_children(root);
   for (size_t done = 0; done < found.size();) take_children(found[done++].pid);
   return found;
+}
+
+std::vector<pid_t> threads_of(pid_t pid) {
+  std::vector<pid_t> tids;
+  for (const std::string& name : list_folder(text("/proc/{}/task", pid))) {
+    if (const std::optional<int64_t> tid = parse_integer(name)) tids.push_back(static_cast<pid_t>(*tid));
+  }
+  return tids;
+}
+
+std::optional<ThreadStatus> thread_status(pid_t pid, pid_t tid) {
+  const std::string line = read_line(text("/proc/{}/task/{}/stat", pid, tid));
+  const size_t close = line.rfind(") ");
+  if (close == std::string::npos) return std::nullopt;
+  enum : uint8_t { state = 0, cpu = 36 };
+  const std::vector<std::string_view> fields = split(std::string_view(line).substr(close + 2), ' ');
+  if (fields.size() <= cpu || fields[state] == "Z" || fields[state] == "X") return std::nullopt;
+  return ThreadStatus{fields[state] == "R", static_cast<uint32_t>(parse_integer(fields[cpu]).value_or(0))};
 }
 
 std::vector<std::string> split_command_line(std::string_view packed) {

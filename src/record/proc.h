@@ -30,8 +30,18 @@ bool process_exists(pid_t pid);
 // Says that a child is, or is no longer, one of ours that is no part of the job.
 void set_own_helper(pid_t pid, bool is_helper);
 
-// The live processes of the job below this one, parents first.
-std::vector<ProcessStatus> descendants();
+// The live processes below these, parents first, or with none below this one. Ours are left out.
+std::vector<ProcessStatus> descendants(const std::vector<pid_t>& roots = {});
+
+std::vector<pid_t> threads_of(pid_t pid);
+
+struct ThreadStatus {
+  // Or ready to run.
+  bool is_running = false;
+  uint32_t cpu = 0;
+};
+// Nothing if it has ended.
+std::optional<ThreadStatus> thread_status(pid_t pid, pid_t tid);
 
 // Splits the content of /proc/PID/cmdline.
 std::vector<std::string> split_command_line(std::string_view packed);

@@ -5,12 +5,31 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/format.h"
 #include "record/losses.h"
 #include "record/metrics/metric_source.h"
 #include "record/proc.h"
 #include "trace/secrets.h"
 
 namespace timeloom::record {
+namespace {
+
+// With no status, nobody has said how it ended.
+bool is_crash(const ProcessEnd& end, const trace::Attributes& process) {
+  constexpr std::array signals = {SIGSEGV, SIGABRT, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS, SIGKILL};
+  return end.status ? WIFSIGNALED(*end.status) && std::ranges::count(signals, WTERMSIG(*end.status)) > 0
+                    : process.integer("abrupt").has_value();
+}
+
+// These happen once, and keep a source from all recordings.
+bool is_lasting(wire::Loss loss) {
+  using enum wire::Loss;
+  constexpr std::array lasting = {nvtx_displaced,  cuda_displaced,  cuda_probe_missing, library_not_hooked,
+                                  timer_displaced, pytorch_unknown, mpi_unknown,        module_not_patched};
+  return std::ranges::count(lasting, loss) > 0;
+}
+
+}  // namespace
 
 trace::TrackId add_process_track(Recording& recording, std::string name, pid_t pid, pid_t outer_pid,
                                  pid_t parent, const std::vector<std::string>& command, trace::Nanos start) {
@@ -34,6 +53,11 @@ void end_process_track(Recording& recording, trace::TrackId track, const Process
   if (end.status && WIFEXITED(*end.status)) attributes.set("exit_code", WEXITSTATUS(*end.status));
   if (end.status && WIFSIGNALED(*end.status)) attributes.set("signal", WTERMSIG(*end.status));
   if (end.how != ProcessEnd::replaced) ++recording.process_count;
+  if (is_crash(end, attributes)) {
+    recording.triggers.fire(
+        text("{} (pid {}) crashed or was killed", recording.writer.track(track).name, attributes.get("pid")),
+        end.time);
+  }
 }
 
 ProcessImage::ProcessImage(const Collectors& collectors, Received hello)
@@ -54,6 +78,19 @@ ProcessImage::ProcessImage(const Collectors& collectors, Received hello)
       parallel_(recording_, annotations_, track_) {
   if (!shares_pids_) recording_.writer.edit_track(track_).attributes.set("outer_pid", pid_);
   collectors.census.add(pid_, {shared_threads_, recording_.clock.to_nanos(hello.message.time), shares_pids_});
+  follow_phase();
+}
+
+void ProcessImage::set_resting(bool rests) {
+  wire::ProcessMemory& header = memory_.header();
+  if ((header.phase % 2 != 0) == rests) return;
+  ++header.phase;
+  header.annotations_enabled = rests || recording_.options.sources.empty() ? 0 : 1;
+}
+
+void ProcessImage::forget_captures() {
+  captures_.clear();
+  left_window_ = 0;
 }
 
 void ProcessImage::add_ring(Mapping mapping) {
@@ -97,6 +134,9 @@ void ProcessImage::request_flush(bool is_last) {
 // A process that has had its turn in a window cannot hold it open with another range. Workers whose steps
 // overlap would otherwise never let it close.
 void ProcessImage::enter_capture(uint32_t range, trace::Nanos time) {
+  using Trigger = CaptureOptions::Trigger;
+  const Trigger trigger = range == wire::Message::profiler_range ? Trigger::cuda_profiler_api : Trigger::nvtx;
+  if (trigger != recording_.capture.options().trigger) return;
   if (recording_.capture.open_window() == left_window_ && left_window_ != 0) return;
   captures_.insert(range);
   recording_.capture.enter(time);
@@ -141,8 +181,12 @@ void ProcessImage::report_losses() {
     loss.time.end = recording_.clock.to_nanos(last);
     loss.time.start = first == wire::Ticks::none ? loss.time.end
                                                  : std::min(recording_.clock.to_nanos(first), loss.time.end);
-    // A vendor's losses are counted only when it hands over its records, which may be after the window.
-    if (!recording_.capture.overlapping(loss.time).empty() || loss.affects == "cuda") recording_.report(loss);
+    if (is_lasting(static_cast<wire::Loss>(i))) {
+      recording_.report_standing(loss);
+    } else if (!recording_.capture.overlapping(loss.time).empty() || loss.affects == "cuda") {
+      // A vendor's losses are counted only when it hands over its records, which may be after the window.
+      recording_.report(loss);
+    }
   }
 }
 
@@ -190,6 +234,7 @@ void ProcessImage::finish(ProcessEnd end) {
   if (gpu_) gpu_->finish(end.time, end.how == ProcessEnd::replaced);
   if (rocm_) rocm_->work().finish(end.time, end.how == ProcessEnd::replaced);
   if (portable_) portable_->finish(header);
+  if (end.how == ProcessEnd::still_running) set_resting(true);
   report_losses();
   while (!captures_.empty()) leave_capture(*captures_.begin(), end.time);
   if (end.how == ProcessEnd::exited && !end.status) {

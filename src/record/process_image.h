@@ -42,7 +42,15 @@ class ProcessImage {
   void enter_capture(uint32_t range, trace::Nanos time);
   void leave_capture(uint32_t range, trace::Nanos time);
 
+  // Has the probes rest or work, as the recording says.
+  void follow_phase() { set_resting(recording_.is_resting); }
+  // The file has ended, and the process goes on.
+  void forget_captures();
+
   void request_flush(bool is_last);
+  bool holds_back(trace::Nanos before) const {
+    return (gpu_ && gpu_->holds_back(before)) || (rocm_ && rocm_->work().holds_back(before));
+  }
   bool awaits_flush() const {
     return (gpu_ && !gpu_->has_answered(flush_request_)) ||
            (rocm_ && !rocm_->work().has_answered(flush_request_)) ||
@@ -63,6 +71,7 @@ class ProcessImage {
  private:
   bool add_device_record(wire::Head head, const uint64_t* words, std::string_view text);
   RocmProcess& rocm();
+  void set_resting(bool rests);
   void report_losses();
 
   Collectors collectors_;

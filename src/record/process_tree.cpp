@@ -106,14 +106,19 @@ void ProcessTree::name_unrecorded(pid_t pid, Expected& process) {
   recording_.writer.edit_track(process.track).attributes.set("unrecorded", 1);
   process.threads = std::make_shared<Threads>(recording_, process.track);
   collectors_.census.add(pid, {process.threads});
+  // Those that never run while we look are there all the same.
+  if (!recording_.options.pids.empty()) {
+    for (const pid_t tid : threads_of(pid)) process.threads->with_tid(static_cast<uint32_t>(tid));
+    process.threads->read_names(pid, false);
+  }
   // `ldd` runs the loader to list a program's libraries, and no code of the program runs.
-  if (base_name(process.path).starts_with("ld-linux")) return;
+  if (base_name(process.path).starts_with("ld-linux") || !recording_.options.pids.empty()) return;
   const std::string reason = why_not_preloaded(process.path)
                                  .value_or(
                                      "it ended before the probe was loaded, could not read the probe or "
                                      "reach the recorder, or was refused "
                                      "shared memory. Check `timeloom status` as its user");
-  recording_.report(
+  recording_.report_standing(
       {.name = "process_not_recorded",
        .message = text("Processes of {} that have no probe: {{count}}. Their calls and ranges are missing, "
                        "and only what can be seen from outside is recorded, because {}.",
@@ -177,11 +182,43 @@ void ProcessTree::bury() {
 }
 
 void ProcessTree::look_for_strangers() {
-  for (const ProcessStatus& process : descendants()) {
+  const std::vector<pid_t>& attached = recording_.options.pids;
+  // Orphans come to us only if we have started the program.
+  std::vector<pid_t> roots;
+  std::vector<ProcessStatus> found;
+  if (!attached.empty()) {
+    for (const auto& [pid, process] : expected_) roots.push_back(pid);
+    if (roots.empty()) roots = attached;
+    for (const pid_t pid : roots) {
+      if (const auto status = process_status(pid); status && !status->is_zombie) found.push_back(*status);
+    }
+  }
+  std::ranges::move(descendants(roots), std::back_inserter(found));
+  for (const ProcessStatus& process : found) {
     if (images_.contains(process.pid) || expected_.contains(process.pid)) continue;
     const std::string path = link_target(text("/proc/{}/exe", process.pid));
     expect(process.pid, process.parent, path.empty() ? process.name : path, recording_.clock.now());
+    if (!attached.empty()) name_unrecorded(process.pid, expected_[process.pid]);
   }
+}
+
+size_t ProcessTree::size() const {
+  return images_.size() + static_cast<size_t>(std::ranges::count_if(expected_, [](const auto& entry) {
+           return entry.second.track != trace::TrackId::none;
+         }));
+}
+
+void ProcessTree::follow_phase() {
+  for (const auto& [pid, image] : images_) image->follow_phase();
+}
+
+void ProcessTree::forget_captures() {
+  for (const auto& [pid, image] : images_) image->forget_captures();
+}
+
+bool ProcessTree::holds_back(Nanos before) const {
+  return std::ranges::any_of(images_,
+                             [before](const auto& entry) { return entry.second->holds_back(before); });
 }
 
 void ProcessTree::request_flush(bool is_last) {

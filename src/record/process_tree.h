@@ -30,6 +30,14 @@ class ProcessTree {
   // Finds the children of programs that have no probe to announce them.
   void look_for_strangers();
 
+  bool is_empty() const { return images_.empty() && expected_.empty(); }
+  size_t size() const;
+
+  // As those of ProcessImage.
+  void follow_phase();
+  void forget_captures();
+  bool holds_back(trace::Nanos before) const;
+
   // Asks each process for the GPU records that its vendor's library holds.
   void request_flush(bool is_last);
   bool awaits_flush() const;

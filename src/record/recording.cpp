@@ -5,6 +5,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "record/flight/recent_file.h"
 #include "record/proc.h"
 #include "record/random.h"
 #include "trace/secrets.h"
@@ -16,12 +17,12 @@ namespace {
 constexpr std::array stored_variables = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
                                          "ROCR_VISIBLE_DEVICES"};
 
-trace::Attributes describe_run(const Options& options, const TickClock& clock) {
-  const int64_t wall = wall_clock_ns() - clock.now();
+trace::Attributes describe_run(const Options& options, const TickClock& clock, trace::Nanos start) {
+  const int64_t wall = wall_clock_ns() - clock.now() + start;
   trace::Attributes run;
   run.set("run_id", text("{:016x}", random_word()))
       .set("boot_id", read_line("/proc/sys/kernel/random/boot_id"))
-      .set("monotonic_ns", clock.origin())
+      .set("monotonic_ns", clock.origin() + start)
       .set("wall_ns", wall)
       .set("clock", clock.uses_cycles() ? "tsc" : "monotonic")
       .set("writer", "timeloom " TIMELOOM_VERSION)
@@ -39,6 +40,8 @@ trace::Attributes describe_run(const Options& options, const TickClock& clock) {
   return run;
 }
 
+void discard(const std::string& /*bytes*/) {}
+
 trace::Track describe_host() {
   utsname system{};
   uname(&system);
@@ -51,13 +54,48 @@ trace::Track describe_host() {
 
 }  // namespace
 
-Recording::Recording(const Options& given, trace::Writer::Sink sink)
+void write_window(trace::Writer& writer, trace::TrackId host, trace::Interval window) {
+  writer.add(writer.declare({"timeloom", "capture", trace::Shape::span, {trace::role::capture}}),
+             {host, window.start, window.end, writer.intern("capture")});
+}
+
+uint64_t count_events(const trace::Writer& writer) {
+  uint64_t events = 0;
+  for (const auto& [source, count] : writer.event_counts()) {
+    events += source == "timeloom" || source == "thread" ? 0 : count;
+  }
+  return events;
+}
+
+Recording::Recording(const Options& given)
     : options(given),
       clock(given.allow_cycle_counter && cycle_counter_is_trusted()),
-      capture(given.capture),
-      writer(std::move(sink), describe_run(given, clock)),
+      writer(discard, {}),
       host(writer.add_track(describe_host())) {
   if (options.is_summary) summary.emplace(writer, host);
+}
+
+void Recording::start_file(const RecordingOptions& file, trace::Nanos start, trace::Writer::Sink sink) {
+  flush_summary();
+  zero = start;
+  writer.start_file(std::move(sink), describe_run(options, clock, start), start,
+                    file.flight.is_on() ? flight_limits(file.flight) : trace::WriterLimits());
+  capture = Capture(file.capture, start);
+  triggers = SaveTriggers(file.flight);
+  process_count = 0;
+  thread_count = writer.count_tracks(trace::track_kind::thread);
+  diagnostics.clear();
+  for (trace::Diagnostic diagnostic : standing) {
+    diagnostic.track = host;
+    diagnostic.time = {start, start};
+    report(diagnostic);
+  }
+}
+
+void Recording::leave_file() {
+  writer.start_file(discard, {}, zero);
+  capture = Capture::none();
+  triggers = SaveTriggers();
 }
 
 void Recording::retire_track(trace::TrackId track) {
@@ -84,6 +122,15 @@ void Recording::add_parts(trace::TypeId type, const trace::Event& event, const u
 }
 
 void Recording::set_open(trace::TrackId track, std::vector<trace::Writer::Open> spans, trace::Nanos now) {
+  for (trace::Writer::Open& span : spans) {
+    if (now - span.start >= triggers.least()) triggers.see(span.name, {span.start, now}, true);
+    if (!ends_open_spans) continue;
+    span.values.resize(writer.type(span.type).columns.size() + 1);
+    add(span.type,
+        {track, span.start, std::max(span.start, now), writer.intern(span.name), trace::unfinished},
+        span.values.data());
+  }
+  if (ends_open_spans) spans.clear();
   const std::span<const trace::Interval> window = capture.overlapping({now, now});
   if (summary) summary->set_open(track, spans);
   if (window.empty()) spans.clear();
@@ -100,9 +147,14 @@ void Recording::report(const trace::Diagnostic& diagnostic) {
   merge_diagnostic(unwritten_, placed);
 }
 
+void Recording::report_standing(const trace::Diagnostic& diagnostic) {
+  merge_diagnostic(standing, diagnostic);
+  report(diagnostic);
+}
+
 void Recording::report_now(trace::Diagnostic diagnostic) {
   if (diagnostic.time == trace::Interval{0, 0}) diagnostic.time = {clock.now(), clock.now()};
-  report(diagnostic);
+  report_standing(diagnostic);
   // A count is worth saying only once it is final.
   if (diagnostic.text() == diagnostic.message) say(diagnostic);
 }

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "record/capture.h"
+#include "record/flight/save_triggers.h"
 #include "record/functions/catalog.h"
 #include "record/functions/throttle.h"
 #include "record/parallel/code_places.h"
@@ -63,8 +64,17 @@ class LabelCache {
   uint64_t last_stamp_ = 0;
 };
 
+void write_window(trace::Writer& writer, trace::TrackId host, trace::Interval window);
+// Those of the program, in the writer's present file.
+uint64_t count_events(const trace::Writer& writer);
+
+// It lasts as long as the probes, through any number of files. Between those it keeps nothing.
 struct Recording {
-  Recording(const Options& given, trace::Writer::Sink sink);
+  explicit Recording(const Options& given);
+
+  // The file's time 0 is `start`.
+  void start_file(const RecordingOptions& file, trace::Nanos start, trace::Writer::Sink sink);
+  void leave_file();
 
   // Writes the parts of the event that lie in a capture window.
   void add(trace::TypeId type, const trace::Event& event, const uint64_t* values) {
@@ -75,6 +85,9 @@ struct Recording {
     }
   }
   void add_whole(trace::TypeId type, const trace::Event& event, const uint64_t* values) {
+    if (event.duration() >= triggers.least()) [[unlikely]] {
+      triggers.see(writer.text(event.name), {event.start, event.end}, false);
+    }
     summary ? summary->add(type, event, values) : writer.add(type, event, values);
   }
 
@@ -89,10 +102,13 @@ struct Recording {
   void report(const trace::Diagnostic& diagnostic);
   // The same, but said at once, so that the user can stop a long job that is not recorded as they meant.
   void report_now(trace::Diagnostic diagnostic);
+  // For what still holds in later files, as all that is said at once does.
+  void report_standing(const trace::Diagnostic& diagnostic);
 
   const Options& options;
   TickClock clock;
-  Capture capture;
+  Capture capture = Capture::none();
+  SaveTriggers triggers;
   trace::Writer writer;
   trace::TrackId host;
   std::optional<Summariser> summary;
@@ -102,6 +118,16 @@ struct Recording {
   Throttle throttle{options.functions, clock, functions};
   RankRoll ranks;
   std::vector<trace::Diagnostic> diagnostics;
+  std::vector<trace::Diagnostic> standing;
+  // The present file's time 0.
+  trace::Nanos zero = 0;
+  bool is_resting = false;
+  // When the probes last stopped resting, or the program was attached to.
+  trace::Nanos awake_since = 0;
+  // What is in progress is written as unfinished, since the file ends and the program does not.
+  bool ends_open_spans = false;
+  // Of all the rings that have been marked.
+  uint64_t marked_words = 0;
   uint64_t process_count = 0;
   uint64_t thread_count = 0;
   // What is seen from outside may still come for a thread that ended after this.

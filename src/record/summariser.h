@@ -27,7 +27,7 @@ class Summariser {
   // Writes all that has a path. It must be called before the writer's segment ends.
   void flush();
   bool is_full() const { return rows_.size() + node_count_ > most_paths; }
-  uint64_t event_count() const { return event_count_; }
+  uint64_t take_event_count() { return std::exchange(event_count_, 0); }
   // Whether there has been an event of such a type.
   bool has_had(bool (*matches)(const trace::Type&)) const;
 

@@ -18,6 +18,8 @@ struct RangeRun {
   trace::Interval window;
   LabelCache::View labels;
   trace::TypeId type;
+  // From this length on, a range may save a flight recorder.
+  trace::Nanos too_long;
 };
 
 // Stops at the first record that needs more: another kind or type, a new name, or a time outside the clock's
@@ -37,7 +39,7 @@ TIMELOOM_HOT_LOOP size_t copy_ranges(const RangeRun run, const uint64_t* words,
     }
     const trace::Nanos start = run.clock.piece.at(start_ticks);
     const trace::Nanos end = run.clock.piece.at(end_ticks);
-    if (start < run.window.start || end > run.window.end) break;
+    if (start < run.window.start || end > run.window.end || end - start >= run.too_long) break;
     room.starts[count] = static_cast<uint64_t>(start);
     room.durations[count] = static_cast<uint64_t>(end - start);
     room.names[count] = number(label->name);
@@ -52,6 +54,12 @@ ThreadStream::ThreadStream(Mapping mapping, Process process)
     : mapping_(std::move(mapping)),
       process_(std::move(process)),
       reader_(&shared().positions, shared().words(), (mapping_.size() - sizeof(wire::ThreadMemory)) / 8) {}
+
+double ThreadStream::mark() {
+  const uint64_t words = reader_.mark();
+  process_.recording.marked_words += words;
+  return static_cast<double>(words) / static_cast<double>(reader_.capacity());
+}
 
 void ThreadStream::drain() {
   process_.annotations.refresh();
@@ -84,7 +92,7 @@ size_t ThreadStream::add_ranges(wire::Head head, const uint64_t* words, const ui
   size_t count = 0;
   if (first.is_kept) {
     const RangeRun run = {recording.clock.current(), recording.capture.current(),
-                          process_.annotations.known_labels(), first.type};
+                          process_.annotations.known_labels(), first.type, recording.triggers.least()};
     const auto fill = [&](trace::EventBuffer::Room room) {
       room.size = std::min(room.size, static_cast<size_t>(end - words) / range_words);
       return copy_ranges(run, words, room);
@@ -288,6 +296,8 @@ void ThreadStream::visit_open(const Range& range, const Call& call) {
             .substr(std::min<size_t>(open.text_offset, memory.text.size()), details.text_size()));
     const bool is_steady =
         open.head.bits == memory.ranges[i].head.bits && open.start == memory.ranges[i].start;
+    // It may have ended while the probes rested.
+    if (process_.recording.clock.to_nanos(open.start) < process_.recording.awake_since) continue;
     if (is_steady && open.start != last_start_ && (is_detailed || open.head.kind() == Kind::range)) {
       range(wire::Annotation{open.head, open.start, 0, details}, text);
     }

@@ -31,7 +31,7 @@ class ThreadStream {
   ThreadStream(Mapping mapping, Process process);
 
   // Fixes how far the next drain() goes. Returns the share of the ring that is in use.
-  double mark() { return static_cast<double>(reader_.mark()) / static_cast<double>(reader_.capacity()); }
+  double mark();
   void drain();
 
   // For a checkpoint. The thread is running meanwhile, so a span that is just changing may be left out.

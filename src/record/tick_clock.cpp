@@ -10,6 +10,7 @@ namespace {
 // Well over the error of one reading, so that noise does not bend the line. But CUPTI reads CLOCK_MONOTONIC
 // itself, and a call that it times must stay inside the range around it.
 constexpr trace::Nanos tolerance = 80;
+constexpr size_t most_pieces = size_t{1} << 17;
 constexpr trace::Nanos calibration = 300'000;
 
 }  // namespace
@@ -40,8 +41,17 @@ void TickLine::add(ClockReading reading) {
     earlier_.push_back(current_);
     earlier_.push_back(correction);
     current_ = {{reading.ticks, correction.at(reading.ticks)}, steady_rate};
+    if (earlier_.size() >= most_pieces) join_oldest();
   }
   horizon_ = reading.ticks;
+}
+
+void TickLine::join_oldest() {
+  constexpr size_t quarter = most_pieces / 4;
+  for (size_t i = 0; i < quarter; ++i) {
+    earlier_[i] = {earlier_[2 * i].start, rate_between(earlier_[2 * i].start, earlier_[2 * i + 2].start)};
+  }
+  earlier_.erase(earlier_.begin() + quarter, earlier_.begin() + 2 * quarter);
 }
 
 trace::Nanos TickLine::in_the_past(uint64_t ticks) const {

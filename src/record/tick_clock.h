@@ -1,7 +1,8 @@
 // Converts the probes' ticks to the trace's clock, CLOCK_MONOTONIC, by a continuous line in pieces.
 //
 // The line never changes for ticks from before the last sync(). So a tick gives the same time whenever it is
-// converted, and a span that ends hours after it began still holds its children.
+// converted, and a span that ends hours after it began still holds its children. Only after very many bends
+// are the oldest pieces joined, so that a server's recorder does not grow.
 #pragma once
 
 #include <vector>
@@ -58,6 +59,7 @@ class TickLine {
 
  private:
   static uint64_t rate_between(ClockReading from, ClockReading to);
+  void join_oldest();
   trace::Nanos in_the_past(uint64_t ticks) const;
 
   std::vector<Piece> earlier_;

@@ -9,5 +9,5 @@ timeloom_library(report IN_READER
           tables/stacks.cpp tables/steps.cpp tables/thread_states.cpp tables/tracks.cpp tables/unified_memory.cpp
           parallel_reports.cpp rank_numbers.cpp team.cpp tables/mpi.cpp tables/rank_list.cpp tables/rank_phases.cpp
           tables/rank_summary.cpp tables/runtimes.cpp function_calls.cpp hot_functions.cpp tables/functions.cpp
-          causal_ranking.cpp tables/experiments.cpp
+          causal_ranking.cpp tables/experiments.cpp where.cpp whereabouts.cpp
   USES timeloom_causal timeloom_graph ${CMAKE_DL_LIBS})

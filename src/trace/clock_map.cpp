@@ -12,6 +12,10 @@ void ClockMap::add(ClockPair pair) {
   }
 }
 
+void ClockMap::keep_last(size_t count) {
+  pairs_.erase(pairs_.begin(), pairs_.end() - static_cast<ptrdiff_t>(std::min(count, pairs_.size())));
+}
+
 Nanos ClockMap::map(Nanos own) const {
   if (pairs_.empty()) return own;
   const auto after = std::ranges::upper_bound(pairs_, own, {}, &ClockPair::own);

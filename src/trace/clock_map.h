@@ -17,6 +17,8 @@ class ClockMap {
   // Before the first pair and after the last, the mean rate of all the pairs applies.
   Nanos map(Nanos own) const;
 
+  void keep_last(size_t count);
+
   std::span<const ClockPair> pairs() const { return pairs_; }
 
  private:

@@ -112,7 +112,7 @@ void EventBuffer::starts_to_distances(const Stretch& stretch, Nanos base) {
   }
 }
 
-std::vector<TrackSummary> EventBuffer::encode(std::string& payload) {
+std::vector<TrackSummary> EventBuffer::encode(std::string& payload, Nanos zero) {
   group_by_track();
   std::vector<TrackSummary> summaries;
   Nanos base = time_limit;
@@ -122,7 +122,7 @@ std::vector<TrackSummary> EventBuffer::encode(std::string& payload) {
   }
 
   payload.clear();
-  put_varint(payload, zigzag(base));
+  put_varint(payload, zigzag(base - zero));
   put_varint(payload, stretches_.size());
   uint32_t previous_track = 0;
   for (const Stretch& stretch : stretches_) {

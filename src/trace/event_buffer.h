@@ -71,7 +71,8 @@ class EventBuffer {
   std::span<const uint64_t> values(size_t type_column) { return column(fixed_columns + type_column); }
 
   // Replaces `payload` with the block's, empties the buffer, and describes each track that was in it.
-  std::vector<TrackSummary> encode(std::string& payload);
+  // The payload counts its times from `zero`. The summaries do not.
+  std::vector<TrackSummary> encode(std::string& payload, Nanos zero = 0);
 
   // Frees the memory of an empty buffer.
   void release();

@@ -38,6 +38,7 @@ class IndexWriter {
 
   // Writes the unfinished nodes and the end block.
   void finish();
+  void clear() { levels_.clear(); }
 
  private:
   void add(size_t level, IndexEntry entry);

@@ -19,8 +19,47 @@ Writer::Writer(Sink sink, Attributes run, WriterLimits limits)
   begin_segment();
 }
 
+void Writer::start_file(Sink sink, Attributes run, Nanos zero, WriterLimits limits) {
+  // What is buffered has the names of the segment that ends here.
+  sink_ = [](const std::string&) {};
+  close_segment();
+  sink_ = std::move(sink);
+  run_ = std::move(run);
+  zero_ = zero;
+  limits_ = limits;
+  index_.clear();
+  offset_ = signature_size;
+  segments_of_earlier_files_ = segment_;
+  event_counts_.clear();
+  open_.clear();
+  open_changed_.clear();
+  now_.reset();
+  sink_(file_signature());
+  begin_segment();
+  define_living_tracks();
+}
+
+Interval Writer::in_file(Interval time) const { return {time.start - zero_, time.end - zero_}; }
+
+void Writer::put_pair(TrackId clock, ClockPair pair) {
+  put_clock_pair(definitions_, clock, {pair.own - zero_, pair.trace - zero_});
+}
+
+size_t Writer::count_tracks(std::string_view kind) const {
+  return static_cast<size_t>(std::ranges::count_if(tracks_, [kind](const auto& entry) {
+    return entry.second.track.kind == kind && entry.second.track.attributes.get("end").empty();
+  }));
+}
+
+void Writer::define_living_tracks() {
+  for (const auto& [id, state] : tracks_) {
+    if (state.track.attributes.get("end").empty()) edited_.insert(id);
+  }
+  write_definitions();
+}
+
 uint64_t Writer::emit(BlockHeader header, std::string_view payload) {
-  header.segment = segment_;
+  header.segment = segment_ - segments_of_earlier_files_;
   segment_time_.include(header.time);
   std::string block = make_block(header, payload, limits_.effort);
   const uint64_t offset = std::exchange(offset_, offset_ + block.size());
@@ -58,7 +97,7 @@ void Writer::retire_track(TrackId id) {
 void Writer::add_clock_pair(TrackId clock, ClockPair pair) {
   define(clock);
   clocks_[clock].add(pair);
-  put_clock_pair(definitions_, clock, pair);
+  put_pair(clock, pair);
 }
 
 void Writer::add(TypeId type, const Event& event, std::initializer_list<uint64_t> values) {
@@ -83,13 +122,18 @@ void Writer::define(TypeId id) {
 void Writer::define(TrackId id) {
   const auto found = tracks_.find(id);
   if (found == tracks_.end() || std::exchange(found->second.defined_in, segment_) == segment_) return;
-  const Track& track = found->second.track;
+  Track track = found->second.track;
+  for (const char* key : {"start", "end"}) {
+    if (const auto time = zero_ != 0 ? track.attributes.integer(key) : std::nullopt) {
+      track.attributes.set(key, *time - zero_);
+    }
+  }
   for (const TrackId other : {track.parent, track.owner, track.clock}) define(other);
   put_track(definitions_, id, track);
   if (const auto clock = clocks_.find(id); clock != clocks_.end()) {
     const std::span<const ClockPair> pairs = clock->second.pairs();
     for (const ClockPair pair : pairs.last(std::min<size_t>(pairs.size(), 2))) {
-      put_clock_pair(definitions_, id, pair);
+      put_pair(id, pair);
     }
   }
 }
@@ -122,9 +166,9 @@ void Writer::write_events(TypeId id) {
   BlockHeader header{.kind = BlockKind::events, .type = number(id)};
   header.count = static_cast<uint32_t>(state.buffer.size());
   event_counts_[state.type.source] += header.count;
-  for (const TrackSummary& part : state.buffer.encode(payload_)) {
+  for (const TrackSummary& part : state.buffer.encode(payload_, zero_)) {
     define(part.track);
-    const Interval time = on_trace_clock(part);
+    const Interval time = in_file(on_trace_clock(part));
     if (state.type.shape != Shape::row) header.time.include(time);
     TrackSummary& whole = track_summaries_.try_emplace({part.track, id}, part.track, id).first->second;
     whole.time.include(time);
@@ -144,7 +188,10 @@ void Writer::flush() {
     if (types_[id].buffer.size() > 0) write_events(TypeId{id});
   }
   write_definitions();
-  for (const TrackId id : std::exchange(retired_, {})) tracks_.erase(id);
+  for (const TrackId id : std::exchange(retired_, {})) {
+    tracks_.erase(id);
+    clocks_.erase(id);
+  }
 }
 
 void Writer::write_checkpoint() {
@@ -155,12 +202,12 @@ void Writer::write_checkpoint() {
     for (const Open& span : open_[id]) {
       define(id);
       define(span.type);
-      spans.push_back({span.type, span.start, intern(span.name), span.values});
+      spans.push_back({span.type, span.start - zero_, intern(span.name), span.values});
     }
     if (spans.empty()) open_.erase(id);
   }
   write_definitions();
-  emit({.kind = BlockKind::checkpoint, .time = {*now_, *now_}}, encode_checkpoint(changes));
+  emit({.kind = BlockKind::checkpoint, .time = in_file({*now_, *now_})}, encode_checkpoint(changes));
 }
 
 void Writer::checkpoint(Nanos now) {
@@ -184,6 +231,9 @@ void Writer::begin_segment() {
   segment_events_ = 0;
   put_run(definitions_, run_);
   for (const auto& [id, spans] : open_) open_changed_.insert(id);
+  // They serve only for estimates here.
+  for (auto& [id, clock] : clocks_) clock.keep_last(4096);
+  if (limits_.repeats_tracks) define_living_tracks();
   write_definitions();
   write_checkpoint();
   opening_bytes_ = offset_ + names_.bytes();

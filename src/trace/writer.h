@@ -21,6 +21,8 @@ struct WriterLimits {
   size_t segment_bytes = size_t{8} << 20;
   size_t index_fan_out = 256;
   Effort effort = Effort::usual;
+  // Each segment defines all tracks that have not ended, since those before it may be thrown away.
+  bool repeats_tracks = false;
 };
 
 class Writer {
@@ -40,6 +42,10 @@ class Writer {
   Writer(Sink sink, Attributes run, WriterLimits limits = {});
   Writer(const Writer&) = delete;
   Writer& operator=(const Writer&) = delete;
+
+  // Goes on in another file, with the same types and tracks. `zero` is the time that that file calls 0.
+  // The one before is left as it is, so finish it first.
+  void start_file(Sink sink, Attributes run, Nanos zero, WriterLimits limits = {});
 
   // An equal type gets the same id.
   TypeId declare(const Type& type);
@@ -96,6 +102,8 @@ class Writer {
   void end_segment();
   void finish();
 
+  // Of those that have not ended.
+  size_t count_tracks(std::string_view kind) const;
   uint64_t size() const { return offset_; }
   // How many events of each source have been written.
   const std::map<std::string, uint64_t>& event_counts() const { return event_counts_; }
@@ -112,6 +120,9 @@ class Writer {
   };
 
   uint64_t emit(BlockHeader header, std::string_view payload);
+  Interval in_file(Interval time) const;
+  void put_pair(TrackId clock, ClockPair pair);
+  void define_living_tracks();
   void begin_segment();
   void close_segment();
   void define(TypeId id);
@@ -126,6 +137,7 @@ class Writer {
   WriterLimits limits_;
   IndexWriter index_;
   uint64_t offset_ = 0;
+  Nanos zero_ = 0;
   std::map<std::string, uint64_t> event_counts_;
 
   std::vector<TypeState> types_;
@@ -141,6 +153,7 @@ class Writer {
   std::optional<Nanos> now_;
 
   uint32_t segment_ = 0;
+  uint32_t segments_of_earlier_files_ = 0;
   Names names_;
   std::string definitions_;
   SegmentSummary summary_;

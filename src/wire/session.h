@@ -139,12 +139,18 @@ struct Message {
     child_killed,  // the sender's child `value` ended with the wait status `status`
     capture_open,  // `value` tells the sender's ranges apart
     capture_close,
+    // From here on they are questions.
     // With the file of one that has just been loaded. `value` is 1 if it calls the compiler's hooks. The
     // sender waits for a functions::Answer, and may ask again with an `address` for the stubs.
     module,
     // The sender waits for the causal::Board, and for its own number there.
     board,
+    // `value` is a timeloom_request, and the name of an output may follow. The sender waits for one byte,
+    // which is 1 if it was done.
+    control,
   };
+  // The `value` for the span from cudaProfilerStart, or the like, to its end.
+  static constexpr uint32_t profiler_range = UINT32_MAX - 1;
 
   Token token{};
   Kind kind = wake;

@@ -165,6 +165,11 @@ struct ProcessMemory {
 
   // From here on, a forked child keeps what its parent had.
   alignas(64) std::atomic<NameId> newest_category;
+  // The recorder counts it up. While it is odd, the probes rest between two recordings.
+  std::atomic<uint32_t> phase;
+  // The table of annotate.h lies here, so that the recorder can switch its first word.
+  alignas(8) std::atomic<uint32_t> annotations_enabled;
+  std::array<uint32_t, 63> annotation_table;
   std::array<std::atomic<NameId>, max_domains> domains;
 };
 

@@ -3,17 +3,28 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite(
-    "support", "exports", "foreign", "cpu", "gpu", "portable", "patching", "ranks", "rocm", "viewing"
+    "support",
+    "exports",
+    "foreign",
+    "cpu",
+    "gpu",
+    "portable",
+    "patching",
+    "ranks",
+    "rocm",
+    "sessions",
+    "viewing",
 )
 
 import gpu  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
+def in_empty_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"]:
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("TIMELOOM_SESSIONS", str(tmp_path_factory.mktemp("sessions")))
     # Unlike any exit code of the program's own.
     monkeypatch.setenv("ASAN_OPTIONS", "exitcode=88")
     monkeypatch.setenv("UBSAN_OPTIONS", "exitcode=88")

@@ -65,7 +65,9 @@ def words(arguments):
 def run(*arguments, code=0, **options):
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
-    result = subprocess.run(words(arguments), capture_output=True, text=True, timeout=PATIENCE, **options)
+    result = subprocess.run(
+        words(arguments), capture_output=True, text=True, **{"timeout": PATIENCE, **options}
+    )
     assert code is None or result.returncode == code, result.stderr
     return result
 

@@ -7,6 +7,7 @@
 #include <bit>
 
 #include "probe/core/ranges.h"
+#include "probe/core/recorder_link.h"
 
 namespace timeloom::probe {
 namespace {
@@ -36,6 +37,14 @@ void instant(wire::Kind kind, const char* name, wire::Details details = {}) {
   write_instant(kind, domain, note);
 }
 
+int request(timeloom_request what, const char* output) {
+  const KeepErrno keep;
+  std::byte was_done{};
+  if (is_recording())
+    ask_recorder({.kind = wire::Message::control, .value = what}, -1, {&was_done, 1}, output);
+  return was_done != std::byte{} ? 0 : -1;
+}
+
 constinit timeloom_api table = {
     .enabled = 0,
     .size = sizeof(timeloom_api),
@@ -56,16 +65,22 @@ constinit timeloom_api table = {
           return start_range(domain, note);
         },
     .stop = [](uint64_t id) { end_range(id, {}); },
+    .request = request,
 };
 
 }  // namespace
 
-void enable_annotations(bool enabled) { __atomic_store_n(&table.enabled, enabled ? 1 : 0, __ATOMIC_RELAXED); }
+void share_annotation_table() {
+  static_assert(offsetof(timeloom_api, size) == 4 && sizeof table <= sizeof process_memory->annotation_table);
+  std::memcpy(process_memory->annotation_table.data(), reinterpret_cast<const char*>(&table) + 4,
+              sizeof table - 4);
+  process_memory->annotations_enabled = has_flag(wire::Settings::trace_annotations) ? 1 : 0;
+}
 
 // A library's constructor may ask before ours has run.
 extern "C" __attribute__((used)) const timeloom_api* timeloom_table() {
-  is_recording();
-  return &table;
+  return is_recording() ? reinterpret_cast<const timeloom_api*>(&process_memory->annotations_enabled)
+                        : &table;
 }
 
 static_assert(sizeof TIMELOOM_NOTE_NAME == 9 && TIMELOOM_NOTE_TYPE == 1);

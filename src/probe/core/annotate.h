@@ -1,8 +1,9 @@
+// The table that programs reach through include/timeloom/annotate.h.
 #pragma once
 
 namespace timeloom::probe {
 
-// Switches the table that <timeloom/annotate.h> calls through.
-void enable_annotations(bool enabled);
+// Puts it into the process's shared memory.
+void share_annotation_table();
 
 }  // namespace timeloom::probe

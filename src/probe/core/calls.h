@@ -95,6 +95,10 @@ TIMELOOM_SHARED bool hide_call(CallSite& site, uint64_t id, wire::StackOn kind);
 // Writes all but the outermost `kept` calls in progress as unfinished.
 void abandon_calls(Lane& lane, uint32_t kept);
 
-inline bool traces_osrt() { return (settings.flags & wire::Settings::trace_osrt) != 0; }
+// The timers go on at rest, so the waits that they could interrupt still hold them back.
+inline bool traces_osrt() {
+  return has_flag(wire::Settings::trace_osrt) &&
+         (!is_resting() || has_flag(wire::Settings::hold_timer_in_waits));
+}
 
 }  // namespace timeloom::probe

@@ -122,6 +122,7 @@ void on_thread_exit(void* /*unused*/) {
   has_exited = true;
   for (Lane* lane = this_lane; lane != nullptr; lane = lane->inner) {
     abandon_calls(*lane, 0);
+    catch_up(*lane);
     abandon_ranges(*lane, lane->memory().range_count());
     close_functions(*lane, 0, false);
   }

@@ -22,6 +22,8 @@ struct alignas(256) Lane {
 
   uintptr_t state;
   wire::RingWriter ring;
+  // The phase in which its open ranges began.
+  uint32_t phase;
   size_t text_used;
   // For signal handlers that interrupt this lane's user.
   Lane* inner;

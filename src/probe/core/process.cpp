@@ -24,6 +24,8 @@ constinit wire::Settings settings;
 wire::ProcessMemory* process_memory = nullptr;
 const Watcher* watcher = nullptr;
 constinit std::atomic<NameResource> name_resource = nullptr;
+constinit const std::atomic<uint32_t> first_phase = 0;
+constinit const std::atomic<uint32_t>* phase = &first_phase;
 
 namespace {
 
@@ -76,6 +78,8 @@ bool start_after_exec() {
   // A core dump would otherwise fill in every page.
   syscall(SYS_madvise, memory, process_memory_size, MADV_DONTDUMP);
   command_line = store_command_line();
+  phase = &process_memory->phase;
+  share_annotation_table();
   prepare_lanes();
   if (nvtx_is_displaced()) add_loss(wire::Loss::nvtx_displaced);
   if (cuda_is_displaced()) add_loss(wire::Loss::cuda_displaced);
@@ -155,7 +159,6 @@ bool start_recording() {
   }
   history = History::recorded;
   previous_pid = image.pid;
-  enable_annotations((settings.flags & wire::Settings::trace_annotations) != 0);
   image.state.store(Image::recording, std::memory_order_release);
   return true;
 }
@@ -165,7 +168,6 @@ bool is_own_process() { return raw::pid() == image.pid; }
 void stop_recording() {
   history = History::given_up;
   settings.flags &= wire::Settings::use_cycles;
-  enable_annotations(false);
   image.state.store(Image::dormant, std::memory_order_release);
 }
 

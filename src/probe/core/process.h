@@ -34,6 +34,13 @@ extern wire::ProcessMemory* process_memory;
 // Small, because mlockall makes all of it resident. Names that do not fit travel with their events.
 inline constexpr size_t process_memory_size = size_t{2} << 20;
 
+// That of the process's memory, once there is one.
+TIMELOOM_SHARED extern const std::atomic<uint32_t>* phase;
+
+inline uint32_t current_phase() { return phase->load(std::memory_order_relaxed); }
+// Between two recordings. What the recorder must know for the next one is still to be written.
+inline bool is_resting() { return (current_phase() & 1) != 0; }
+
 TIMELOOM_SHARED bool start_recording();
 
 inline bool is_recording() {

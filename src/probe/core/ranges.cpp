@@ -168,6 +168,7 @@ void close_capture(uint32_t range) {
 size_t copy_open_ranges(char* into, size_t room) {
   const LaneInUse lane;
   if (!lane) return 0;
+  catch_up(*lane);
   const wire::ThreadMemory& memory = lane->memory();
   const auto name_size = [](const OpenRange& range) {
     return range.head.kind() == Kind::detailed_range ? range.details.name_size : 0;
@@ -188,6 +189,13 @@ size_t copy_open_ranges(char* into, size_t room) {
     }
   }
   return static_cast<size_t>(next - into);
+}
+
+void catch_up(Lane& lane) {
+  const uint32_t phase_now = current_phase();
+  if (std::exchange(lane.phase, phase_now) == phase_now) return;
+  lane.memory().set_range_count(0);
+  lane.text_used = 0;
 }
 
 void abandon_ranges(Lane& lane, uint32_t count) {
@@ -215,11 +223,13 @@ void close_functions(Lane& lane, uint32_t kept, bool have_ended) {
 }
 
 int push_range(uint32_t domain, const Note& note) {
+  if (is_resting()) return not_tracked;
   const LaneInUse lane;
   if (!lane) {
     count_loss(wire::Loss::no_ring);
     return not_tracked;
   }
+  catch_up(*lane);
   wire::ThreadMemory& memory = lane->memory();
   // A program that pushes and never pops must not block out the ranges that it does finish.
   uint32_t count = memory.range_count();
@@ -263,10 +273,14 @@ int push_unremembered_range(uint32_t domain, const char* text) {
 }
 
 int pop_range(uint32_t domain, const Note* more) {
+  if (is_resting()) return not_tracked;
   const LaneInUse lane;
   if (!lane) return not_tracked;
   const wire::Ticks end = now();
+  catch_up(*lane);
   const uint32_t place = find_innermost(lane->memory(), domain);
+  // Its push may have come while the probes rested.
+  if (place == 0 && lane->phase != 0) return not_tracked;
   if (place == 0) {
     count_loss(wire::Loss::pop_without_push);
     return no_such_range;
@@ -285,6 +299,7 @@ int pop_range(uint32_t domain, const Note* more) {
 }
 
 uint64_t start_range(uint32_t domain, const Note& note) {
+  if (is_resting()) return start_was_dropped;
   uint64_t id = last_range_id.fetch_add(1, std::memory_order_relaxed) + 1;
   if (open_capture_if_trigger(domain, note, key_of(id))) id |= starts_capture;
   if (watcher != nullptr) id |= uint64_t{tell_watcher(text_of(note), Watcher::begin)} << point_shift;
@@ -298,6 +313,7 @@ void end_range(uint64_t id, const Note& more) {
 }
 
 void write_instant(Kind kind, uint32_t domain, const Note& note) {
+  if (is_resting()) return;
   if (watcher != nullptr && kind != Kind::counter) {
     tell_watcher(text_of(note), Watcher::instant, kind == Kind::progress);
   }

@@ -59,14 +59,16 @@ struct Text {
 // For the record that follows. `is_first` says whether that has had no text yet.
 TIMELOOM_SHARED bool write_text(Lane& lane, Text text, bool& is_first);
 
-// `range` tells apart the triggers that a process has open at one time. This one is no range, but the span
-// from cudaProfilerStart, or the like, to its end.
-inline constexpr uint32_t profiler_range = UINT32_MAX - 1;
+// `range` tells apart the triggers that a process has open at one time.
+inline constexpr uint32_t profiler_range = wire::Message::profiler_range;
 TIMELOOM_SHARED bool open_capture(uint32_t range);
 TIMELOOM_SHARED void close_capture(uint32_t range);
 
 // The innermost ranges of this thread that fit, as wire::gpu::Node has them. Returns their size.
 TIMELOOM_SHARED size_t copy_open_ranges(char* into, size_t room);
+
+// Forgets the ranges of an earlier phase, whose pops may have gone unseen.
+void catch_up(Lane& lane);
 
 // Writes the outermost `count` open ranges as unfinished.
 void abandon_ranges(Lane& lane, uint32_t count);
@@ -80,9 +82,11 @@ TIMELOOM_SHARED void close_functions(Lane& lane, uint32_t kept, bool have_ended)
 constexpr wire::Head domain_head(uint32_t domain) { return wire::Head::make({}, domain); }
 
 __attribute__((always_inline)) inline int push_plain_range(wire::Head domain, const wire::Name* name) {
+  const uint32_t phase_now = current_phase();
+  if ((phase_now & 1) != 0) return not_tracked;
   Lane* lane = this_lane;
   wire::Head head = name->plain_head;
-  if (lane->state != Lane::idle_with_cycles || head.bits == 0) [[unlikely]] {
+  if (lane->state != Lane::idle_with_cycles || head.bits == 0 || lane->phase != phase_now) [[unlikely]] {
     return push_named_range(domain.aux(), name);
   }
   lane->enter();
@@ -109,13 +113,16 @@ __attribute__((always_inline)) inline int push_plain_range(wire::Head domain, co
 }
 
 __attribute__((always_inline)) inline int push_text_range(wire::Head domain, const char* text) {
+  if (is_resting()) return not_tracked;
   const wire::Name* name = text != nullptr ? remember_name(text) : nullptr;
   return name != nullptr ? push_plain_range(domain, name) : push_unremembered_range(domain.aux(), text);
 }
 
 __attribute__((always_inline)) inline int pop_plain_range(wire::Head domain) {
+  const uint32_t phase_now = current_phase();
+  if ((phase_now & 1) != 0) return not_tracked;
   Lane* lane = this_lane;
-  if (lane->state != Lane::idle_with_cycles) [[unlikely]] {
+  if (lane->state != Lane::idle_with_cycles || lane->phase != phase_now) [[unlikely]] {
     return pop_range(domain.aux(), nullptr);
   }
   lane->enter();

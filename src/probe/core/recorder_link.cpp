@@ -90,11 +90,11 @@ bool send_patiently(wire::Message message, int file) {
   }
 }
 
-int ask_recorder(wire::Message message, int file, std::span<std::byte> answer) {
+int ask_recorder(wire::Message message, int file, std::span<std::byte> answer, const char* path) {
   sign(message);
   for (Patience patience;;) {
     const raw::Descriptor socket = new_socket();
-    const int error = transmit(socket, message, nullptr, file);
+    const int error = transmit(socket, message, path, file);
     if (error == 0) return receive(socket, answer, patience);
     if (!is_busy(error) || !patience.wait()) return -1;
   }

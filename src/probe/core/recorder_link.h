@@ -19,7 +19,8 @@ bool send_now(wire::Message message, const char* path = nullptr);
 bool send_patiently(wire::Message message, int file = -1);
 
 // Waits in the same way for the answer. Returns the file that came with it, or -1.
-TIMELOOM_SHARED int ask_recorder(wire::Message message, int file, std::span<std::byte> answer);
+TIMELOOM_SHARED int ask_recorder(wire::Message message, int file, std::span<std::byte> answer,
+                                 const char* path = nullptr);
 
 template <class Answer>
 int ask_recorder_for(wire::Message message, int file, Answer& answer) {

@@ -41,7 +41,8 @@ __thread uint64_t budget_empty_at __attribute__((tls_model("initial-exec"))) = 0
 uint64_t hash_of_library(OwnMemory& memory, uint64_t library) {
   link_map entry{};
   if (!memory.read(library, &entry, sizeof entry)) return 0;
-  uint64_t hash = image.id;
+  // Each recording starts with no maps.
+  uint64_t hash = image.id + current_phase();
   const auto mix = [&hash](uint64_t word) { hash = (hash ^ word) * 0x9e3779b97f4a7c15 + 1; };
   mix(entry.l_addr);
   mix(reinterpret_cast<uintptr_t>(entry.l_ld));
@@ -170,6 +171,7 @@ void prepare_stacks() {
 }
 
 void write_call_stack(Lane& lane, Head call, wire::Ticks start, wire::Ticks end, uint64_t value) {
+  if (is_resting()) return;
   Stack stack = {call, start, end, value};
   read_registers(stack.registers);
   write_stack(lane, stack);
@@ -188,6 +190,7 @@ bool is_in_bounded_sample() {
 
 bool write_sample(const wire::cpu::Registers& registers, uint64_t cpu_ns) {
   if (!is_recording() || process_memory->closed.load(std::memory_order_relaxed) != 0) return false;
+  if (is_resting()) return true;
   if (watcher != nullptr) {
     watcher->sample(registers, cpu_ns);
     return true;

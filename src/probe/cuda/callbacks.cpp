@@ -27,7 +27,7 @@ void on_entry(Api& api, const CUpti_CallbackData& call) {
     probe::close_capture(probe::profiler_range);
   }
   if (api.is(Api::destroys_context)) flush_now();
-  if (api.is(Api::may_block) && probe::show_call(api.site, call.correlationId)) {
+  if (api.is(Api::may_block) && !tracer.is_resting && probe::show_call(api.site, call.correlationId)) {
     tracer.calls_in_progress.fetch_add(1, std::memory_order_relaxed);
     tracer.calls_since_record.fetch_add(1, std::memory_order_relaxed);
   }

@@ -81,6 +81,7 @@ void* run(void* /*unused*/) {
   for (uint32_t request = 0; tracer.is_active;) {
     raw::wait_while(requests, request, probe::settings.gpu_flush_ms * 1'000'000);
     request = requests;
+    if (tracer.is_active && (request & ProcessMemory::last_flush) == 0) follow_phase();
     if (has_lost_clock()) {
       step_aside();
     } else if ((request & ProcessMemory::last_flush) != 0 || !probe::is_recording()) {

@@ -136,13 +136,33 @@ bool enable_kind(CUpti_ActivityKind kind, const char* what) {
   return note_enabled(kind, result);
 }
 
-void disable_kinds() {
-  const uint64_t kinds = enabled_kinds.exchange(0);
+void disable_kinds(uint64_t among) {
+  const uint64_t kinds = enabled_kinds.fetch_and(~among) & among;
   for (uint32_t kind = 0; kind < 64; ++kind) {
     // The first release of 13.0 can deadlock on this one.
     const bool is_risky = kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && cupti.version == cupti_13_0;
     if ((kinds >> kind & 1) != 0 && !is_risky) cupti.ActivityDisable(static_cast<CUpti_ActivityKind>(kind));
   }
+}
+
+// Graphs and allocations stay on. They would be missed for good if they were made meanwhile.
+void follow_phase() {
+  constexpr std::array frequent = {CUPTI_ACTIVITY_KIND_RUNTIME,           CUPTI_ACTIVITY_KIND_DRIVER,
+                                   CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                                   CUPTI_ACTIVITY_KIND_MEMCPY2,           CUPTI_ACTIVITY_KIND_MEMSET,
+                                   CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,   CUPTI_ACTIVITY_KIND_CUDA_EVENT};
+  static constinit uint64_t resting_kinds = 0;
+  const bool rests = probe::is_resting();
+  if (rests != tracer.is_resting) {
+    for (const CUpti_ActivityKind kind : frequent) {
+      const uint64_t bit = uint64_t{1} << kind;
+      if (rests) resting_kinds |= enabled_kinds & bit;
+      if (!rests && (resting_kinds & bit) != 0) enable_kind(kind, "calls and work, once more");
+    }
+    rests ? disable_kinds(resting_kinds) : silence_noisy_calls();
+    tracer.is_resting = rests;
+  }
+  if (rests) tracer.calls_since_record = 0;
 }
 
 CUptiResult enable_unified_memory() {

@@ -20,6 +20,8 @@ struct Tracer {
   // A forked child has copies of CUPTI's locks, but not its threads.
   bool is_forked = false;
   bool has_our_clock = false;
+  // Calls and work have no records, as it is between two recordings.
+  std::atomic<bool> is_resting = false;
 
   // Signs that CUPTI still works for us. Another tool can replace our callbacks without a word.
   std::atomic<bool> clock_was_read = false;
@@ -38,7 +40,9 @@ inline void report(gpu::Problem problem, uint32_t code = 0, const char* detail =
 
 // A refusal is reported, under `what`.
 bool enable_kind(CUpti_ActivityKind kind, const char* what);
-void disable_kinds();
+void disable_kinds(uint64_t among = UINT64_MAX);
+// Switches the kinds that come with each call off or on again, as the recorder wants.
+void follow_phase();
 
 // It takes a driver that has started. A second call does nothing if the first one worked.
 CUptiResult enable_unified_memory();

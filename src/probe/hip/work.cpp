@@ -40,7 +40,7 @@ const wire::Name* name_of_symbol(std::string_view symbol) {
 }
 
 bool wants_work() {
-  if (!is_active.load(std::memory_order_relaxed)) return false;
+  if (!is_active.load(std::memory_order_relaxed) || probe::is_resting()) return false;
   // AMD's OpenCL runs on HSA too, and has a probe of its own.
   return open_call.cause.is_of_hip || has_flag(Settings::trace_hsa) || !has_flag(Settings::trace_opencl);
 }

@@ -109,6 +109,8 @@ __attribute__((noinline)) uint64_t with_wide_text(Action action, uint32_t domain
 }
 
 __attribute__((noinline)) uint64_t annotate(Action action, Handle handle, const Attributes* given) {
+  // A name that nobody records should not take one of the places for shared ones.
+  if (is_resting()) return action(domain_of(handle), {});
   const Attributes attributes = given != nullptr ? *given : Attributes{};
   const auto message_if = [&](int32_t type) {
     return attributes.message_type == type ? attributes.message : nullptr;

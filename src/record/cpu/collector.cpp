@@ -19,6 +19,11 @@ using trace::Nanos;
 constexpr Nanos microsecond = 1000;
 constexpr Nanos millisecond = 1'000'000;
 
+constexpr const char* ptrace_advice =
+    "That takes the same user, and for --pid a kernel.yama.ptrace_scope of 0 or CAP_SYS_PTRACE. `timeloom "
+    "launch` "
+    "needs neither.";
+
 // Python's frames are read after the sample, so this thread should get a core at once. From Linux 6.12 on,
 // one that asks for short turns does.
 void ask_to_be_prompt() {
@@ -42,16 +47,21 @@ std::string text_in(std::string_view bytes) { return std::string(bytes.substr(0,
 
 }  // namespace
 
-Collector::Collector(const CpuOptions& options, PerfEvents events, pid_t primary, int64_t origin,
-                     Locations& locations, Namer& namer, const FunctionCatalog& functions)
-    : options_(options),
-      events_(std::move(events)),
-      origin_(origin),
+Collector::Collector(const Recording& recording, PerfEvents& events, Plan plan, Locations& locations,
+                     Namer& namer)
+    : options_(recording.options.cpu),
+      events_(events),
+      plan_(std::move(plan)),
+      origin_(recording.clock.origin()),
       locations_(locations),
       namer_(namer),
-      builder_(options, wall_clock_ns() - now(), locations, functions),
-      wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  process_with(primary).is_of_job = true;
+      builder_(options_, wall_clock_ns() - now(), locations, recording.functions),
+      waiting_(plan_.waiting_repeat),
+      started_at_(now()),
+      next_interrupt_(plan_.samples_by_ptrace ? 0 : trace::time_limit),
+      wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      living_(plan_.pids) {
+  for (const pid_t pid : plan_.pids) process_with(pid).is_of_job = true;
   watched_.push_back({wake_.get(), POLLIN, 0});
   for (const PerfRing& ring : events_.rings) watched_.push_back({ring.fd(), POLLIN, 0});
   thread_ = std::thread([this] { run(); });
@@ -70,13 +80,25 @@ void Collector::hand_in(std::vector<Job> jobs) {
   eventfd_write(wake_.get(), 1);
 }
 
+void Collector::set_living(std::vector<pid_t> pids) {
+  const std::scoped_lock lock(mutex_);
+  living_ = std::move(pids);
+}
+
+void Collector::ask_for(Look look) {
+  asked_for_ = std::max(asked_for_.load(), look);
+  eventfd_write(wake_.get(), 1);
+}
+
 void Collector::run() {
   ask_to_be_prompt();
   try {
+    Interrupter interrupter;
+    if (plan_.are_running && !events_.rings.empty() && proc_is_ours()) take_running_job();
     for (bool is_last = false; !is_last;) {
       sleep();
       is_last = must_stop_;
-      pass(is_last);
+      pass(is_last, interrupter);
     }
   } catch (const std::exception& failure) {
     out_.report(stacks_failed(failure), now());
@@ -88,7 +110,7 @@ void Collector::run() {
 void Collector::sleep() {
   const Nanos time = now();
   const auto period = static_cast<Nanos>(options_.period_ns());
-  Nanos pause_ns = pause_for((was_idle_ ? 20 : 5) * millisecond);
+  Nanos pause_ns = std::min(pause_for((was_idle_ ? 20 : 5) * millisecond), next_interrupt_ - time);
   // Python's frames are best read just after each sample. One that was due may be a little late, as its
   // thread's clock stops while that does not run, and any thread may start again at any time.
   if (python_due_ != trace::time_limit) {
@@ -106,13 +128,16 @@ void Collector::sleep() {
 }
 
 // All that caused a record from before the cutoff is in the rings by then, whichever CPU it happened on.
-void Collector::pass(bool is_last) {
+void Collector::pass(bool is_last, Interrupter& interrupter) {
   std::vector<Job> jobs;
+  std::vector<pid_t> living;
   {
     const std::scoped_lock lock(mutex_);
     jobs.swap(jobs_);
+    if (proc_is_ours()) living = living_;
   }
   const Nanos cutoff = now();
+  const Look look = asked_for_.exchange(nothing);
   records_.clear();
   for (PerfRing& ring : events_.rings) ring.collect(origin_ + cutoff, records_);
   std::ranges::stable_sort(records_, {}, &PerfRecord::time);
@@ -133,6 +158,11 @@ void Collector::pass(bool is_last) {
     if (!job.is_maps) answer(job);
     bytes_waiting_ -= job.bytes.size();
   }
+  if (cutoff >= next_interrupt_) take_interrupted(interrupter, living);
+  if (look != nothing || (plan_.waiting_repeat != 0 && cutoff >= next_look_)) {
+    take_waiting_stacks(living, look != nothing);
+  }
+  if (look == stacks_and_states) states_.cut_all(cutoff, out_.spans);
   if (cutoff >= next_burial_) forget_the_dead(cutoff);
   for (const PerfRing& ring : events_.rings) {
     if (const uint64_t count = is_last ? ring.unannounced_losses() : 0) {
@@ -149,11 +179,76 @@ void Collector::pass(bool is_last) {
                                 false,
                                 python_missed_,
                                 {},
-                                {0, cutoff}});
+                                {started_at_, cutoff}});
   }
   if (!is_last && cutoff < out_.until + 10 * millisecond) return;
   out_.until = cutoff;
   namer_.hand_in(std::exchange(out_, {.until = cutoff}));
+}
+
+// The kernel tells only of what changes.
+void Collector::take_running_job() {
+  for (const pid_t pid : plan_.pids) {
+    Process& process = process_with(pid);
+    read_maps(process, started_at_);
+    if (!covers(options_.switches, process)) continue;
+    for (const pid_t tid : threads_of(pid)) {
+      const std::optional<ThreadStatus> status = thread_status(pid, tid);
+      if (!status) continue;
+      states_.enter({pid, tid}, status->is_running ? ThreadSpan::running : ThreadSpan::blocked, status->cpu,
+                    started_at_, out_.spans);
+    }
+  }
+}
+
+void Collector::add_python_and_finish(Sample& sample) {
+  const std::optional<PythonStack> python = builder_.is_in_python() ? builder_.read_python() : std::nullopt;
+  if (python) sample.gil = python->gil;
+  builder_.finish(python ? &*python : nullptr, false, sample.stack);
+}
+
+void Collector::take_waiting_stacks(const std::vector<pid_t>& pids, bool wants_all) {
+  const int64_t cpu_before = thread_cpu_ns();
+  const Nanos time = now();
+  bool is_allowed = true;
+  pid_t last = 0;
+  const bool may_look =
+      waiting_.look(pids, time, wants_all, [&](const Who& who, const wire::cpu::Registers& registers) {
+        Process& process = process_with(who.pid);
+        const bool may_be_stale = process.space.empty() || events_.rings.empty();
+        if (std::exchange(last, who.pid) != who.pid && may_be_stale) read_maps(process, time);
+        if (!builder_.unwind_waiting(process, time, registers, out_)) return void(is_allowed = false);
+        Sample& sample = out_.samples.emplace_back(Who{who.pid, who.tid, process.since}, time);
+        sample.is_waiting = true;
+        add_python_and_finish(sample);
+      });
+  // With thousands of threads it stays a small share of the time.
+  next_look_ = now() + std::max(pause_for(2000 * millisecond), 200 * (thread_cpu_ns() - cpu_before));
+  if ((may_look && is_allowed) || !wants_all) return;
+  out_.report({"waiting_stacks_denied",
+               text("Threads that wait have no stacks, as the recorder may not read the program's memory. {}",
+                    ptrace_advice),
+               "", false},
+              time);
+}
+
+void Collector::take_interrupted(Interrupter& interrupter, const std::vector<pid_t>& pids) {
+  const int64_t cpu_before = thread_cpu_ns();
+  const Nanos period = std::max(static_cast<Nanos>(options_.period_ns()), 10 * millisecond);
+  const Nanos time = now();
+  for (const Interrupter::Taken& taken : interrupter.sample(pids, period)) {
+    Process& process = process_with(taken.who.pid);
+    if (time >= process.maps_are_old_at) read_maps(process, time);
+    builder_.unwind(process, time, taken.registers, taken.stack, out_);
+    add_python_and_finish(out_.samples.emplace_back(taken.who, time, taken.cpu, taken.cpu_ns));
+  }
+  next_interrupt_ = time + std::max(period, 4 * (thread_cpu_ns() - cpu_before));
+  if (!interrupter.was_refused()) return;
+  out_.report({"ptrace_refused",
+               text("Samples are missing, as ptrace is refused too, or a debugger has the program. {}",
+                    ptrace_advice),
+               "cpu"},
+              time);
 }
 
 Collector::Process& Collector::process_with(pid_t pid) {
@@ -171,6 +266,7 @@ bool Collector::covers(Scope scope, const Process& process) const {
 }
 
 void Collector::read_maps(Process& process, Nanos time) {
+  process.maps_are_old_at = time + 500 * millisecond;
   if (const std::optional<std::string> maps = read_file(text("/proc/{}/maps", process.pid));
       maps && !maps->empty()) {
     process.space.set_all(*maps, time);

@@ -3,10 +3,12 @@
 
 #include <thread>
 
+#include "record/cpu/interrupter.h"
 #include "record/cpu/namer.h"
 #include "record/cpu/perf_events.h"
 #include "record/cpu/stack_builder.h"
 #include "record/cpu/thread_states.h"
+#include "record/cpu/waiting_threads.h"
 
 namespace timeloom::record {
 
@@ -20,32 +22,49 @@ class Collector {
     std::string bytes;
   };
 
-  // `primary` has not yet called exec. Throws system_error if there can be no thread.
-  Collector(const CpuOptions& options, PerfEvents events, pid_t primary, int64_t origin, Locations& locations,
-            Namer& namer, const FunctionCatalog& functions);
+  struct Plan {
+    std::vector<pid_t> pids;
+    // False for a first process that has not yet called exec.
+    bool are_running = false;
+    bool samples_by_ptrace = false;
+    // How often the stack of a thread that goes on waiting is taken again. 0 takes none unasked.
+    trace::Nanos waiting_repeat = 0;
+  };
+  enum Look : uint8_t { nothing, waiting_stacks, stacks_and_states };
+
+  // Throws system_error if there can be no thread.
+  Collector(const Recording& recording, PerfEvents& events, Plan plan, Locations& locations, Namer& namer);
   Collector(const Collector&) = delete;
   Collector& operator=(const Collector&) = delete;
   // Hands all that is left to the namer.
   ~Collector();
 
   void hand_in(std::vector<Job> jobs);
+  void set_living(std::vector<pid_t> pids);
+  // For the threads that do not run. It is done before anything later than now is handed on.
+  void ask_for(Look look);
   size_t bytes_waiting() const { return bytes_waiting_; }
 
  private:
   struct Process : ObservedProcess {
     bool is_of_job = true;
     bool was_gone = false;
+    trace::Nanos maps_are_old_at = 0;
   };
 
   void run();
   void sleep();
-  void pass(bool is_last);
+  void pass(bool is_last, Interrupter& interrupter);
   void take(const PerfRecord& record);
   void take_sample(const PerfRecord& record, trace::Nanos time);
   void take_task(const PerfRecord& record, trace::Nanos time);
   void take_switch(const PerfRecord& record, trace::Nanos time);
   void take_loss(bool is_of_samples, uint64_t count, trace::Nanos time);
   void answer(const Job& job);
+  void take_running_job();
+  void take_waiting_stacks(const std::vector<pid_t>& pids, bool wants_all);
+  void take_interrupted(Interrupter& interrupter, const std::vector<pid_t>& pids);
+  void add_python_and_finish(Sample& sample);
   Process& process_with(pid_t pid);
   bool covers(CpuOptions::Scope scope, const Process& process) const;
   void read_maps(Process& process, trace::Nanos time);
@@ -53,12 +72,17 @@ class Collector {
   trace::Nanos now() const { return static_cast<int64_t>(wire::monotonic_ns()) - origin_; }
 
   const CpuOptions& options_;
-  PerfEvents events_;
+  PerfEvents& events_;
+  Plan plan_;
   int64_t origin_;
   Locations& locations_;
   Namer& namer_;
   StackBuilder builder_;
   ThreadStates states_;
+  WaitingThreads waiting_;
+  trace::Nanos started_at_;
+  trace::Nanos next_look_ = 0;
+  trace::Nanos next_interrupt_ = trace::time_limit;
   std::unordered_map<pid_t, Process> processes_;
   Observations out_;
   std::vector<PerfRecord> records_;
@@ -75,6 +99,8 @@ class Collector {
   std::vector<pollfd> watched_;
   std::mutex mutex_;
   std::vector<Job> jobs_;
+  std::vector<pid_t> living_;
+  std::atomic<Look> asked_for_ = nothing;
   std::atomic<size_t> bytes_waiting_ = 0;
   std::atomic<bool> must_stop_ = false;
   std::thread thread_;

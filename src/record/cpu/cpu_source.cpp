@@ -8,6 +8,7 @@
 #include "record/cpu/collector.h"
 #include "record/proc.h"
 #include "trace/standard_types.h"
+#include "trace/waiting_stack.h"
 
 namespace timeloom::record {
 namespace {
@@ -39,22 +40,52 @@ struct CpuSource::Workers {
 CpuSource::CpuSource(Recording& recording, Census& census)
     : recording_(recording),
       census_(census),
+      events_(std::make_unique<PerfEvents>()),
       timer_type_(recording.writer.declare(trace::sample_type("ns", "timer"))),
       state_type_(recording.writer.declare(trace::thread_state_type())) {}
 
 CpuSource::~CpuSource() = default;
 
-bool CpuSource::start(pid_t primary) {
+bool CpuSource::wants_perf() const {
+  return recording_.options.cpu.samples_by_perf() || recording_.options.cpu.switches != Scope::none;
+}
+
+bool CpuSource::open(pid_t primary, bool starts_at_exec) {
+  return adopt(wants_perf() ? open_perf_events(recording_.options.cpu, {primary}, starts_at_exec)
+                            : PerfEvents());
+}
+
+// A thread that starts meanwhile may or may not have inherited events, and a second set would count it twice.
+bool CpuSource::open_for_running() {
+  constexpr int most_tries = 5;
+  const auto list_threads = [this] {
+    std::vector<pid_t> tids;
+    for (const pid_t pid : census_.living()) std::ranges::move(threads_of(pid), std::back_inserter(tids));
+    std::ranges::sort(tids);
+    return tids;
+  };
+  PerfEvents events;
+  for (int tries = 0; wants_perf() && tries < most_tries; ++tries) {
+    const std::vector<pid_t> tids = list_threads();
+    events = {};
+    events = open_perf_events(recording_.options.cpu, tids, false);
+    if (events.rings.empty() || std::ranges::includes(tids, list_threads())) break;
+  }
+  return adopt(std::move(events));
+}
+
+bool CpuSource::adopt(PerfEvents events) {
   const CpuOptions& options = recording_.options.cpu;
-  const bool wants_perf = options.samples_by_perf() || options.switches != Scope::none;
-  if (!wants_perf && !options.wants_stacks()) return false;
-  PerfEvents events = wants_perf ? open_perf_events(options, primary) : PerfEvents();
   const bool has_perf = !events.rings.empty();
   refusal_ = events.failure;
   is_system_wide_ = events.is_system_wide && has_perf;
+  samples_by_ptrace_ = !recording_.options.pids.empty() && options.sample != Scope::none &&
+                       (!has_perf || !options.samples_by_perf());
   sample_type_ = recording_.writer.declare(
-      trace::sample_type(options.trigger ? options.trigger->name : "ns",
-                         events.has_kernel ? "perf" : trace::method_without_kernel));
+      samples_by_ptrace_ ? trace::sample_type("ns", "ptrace")
+                         : trace::sample_type(options.trigger ? options.trigger->name : "ns",
+                                              events.has_kernel ? "perf" : trace::method_without_kernel));
+  *events_ = std::move(events);
   if (!is_system_wide_ && (options.sample == Scope::system_wide || options.switches == Scope::system_wide)) {
     recording_.report_now(
         {"not_system_wide",
@@ -63,17 +94,28 @@ bool CpuSource::start(pid_t primary) {
               paranoid_setting()),
          "cpu"});
   }
+  return has_perf;
+}
+
+void CpuSource::start(pid_t primary, const FlightOptions& flight) {
+  const CpuOptions& options = recording_.options.cpu;
+  if (!wants_perf() && !options.wants_stacks()) return;
+  // A summary's file must not grow with time, and a flight recorder forgets the stack from before.
+  constexpr Nanos second = 1'000'000'000;
+  Nanos repeat = flight.is_on() ? std::clamp(flight.time / 2, 2 * second, 60 * second) : 60 * second;
+  if (recording_.summary || !options.wants_stacks()) repeat = 0;
+  const Collector::Plan plan = {primary != 0 ? std::vector{primary} : census_.living(), primary == 0,
+                                samples_by_ptrace_, repeat};
   try {
     workers_.reset(new Workers{{options, locations_}});  // NOLINT(modernize-make-unique): a Namer cannot move
+    if (primary == 0) events_->set_enabled(true);
     workers_->collector =
-        std::make_unique<Collector>(options, std::move(events), primary, recording_.clock.origin(),
-                                    locations_, workers_->namer, recording_.functions);
+        std::make_unique<Collector>(recording_, *events_, plan, locations_, workers_->namer);
   } catch (const std::system_error& failure) {
     workers_.reset();
+    events_->set_enabled(false);
     recording_.report_now(stacks_failed(failure));
-    return false;
   }
-  return has_perf;
 }
 
 void CpuSource::add_settings(wire::Settings& settings, bool has_perf) const {
@@ -123,11 +165,30 @@ void CpuSource::fetch() {
   for (Observations& more : workers_->namer.take()) fetched_.push_back(std::move(more));
 }
 
-void CpuSource::stop() {
+void CpuSource::look(bool ends_states) {
   if (!workers_ || !workers_->collector) return;
+  workers_->collector->set_living(census_.living());
+  workers_->collector->ask_for(ends_states ? Collector::stacks_and_states : Collector::waiting_stacks);
+}
+
+std::function<void()> CpuSource::begin_stop() {
+  if (!workers_ || !workers_->collector) return [] {};
+  events_->set_enabled(false);
   workers_->collector->hand_in(std::exchange(workers_->jobs, {}));
-  workers_->collector.reset();
-  workers_->namer.finish();
+  return [collector = std::shared_ptr(std::move(workers_->collector)), &namer = workers_->namer]() mutable {
+    collector.reset();
+    namer.finish();
+  };
+}
+
+void CpuSource::end_stop() {
+  fetch();
+  write(true);
+  report_rate();
+  workers_.reset();
+  asked_.clear();
+  unplaced_ = {};
+  timer_samples_ = timer_cpu_ns_ = 0;
 }
 
 Nanos CpuSource::written_until() const {
@@ -137,7 +198,13 @@ Nanos CpuSource::written_until() const {
 }
 
 void CpuSource::write(bool is_last) {
-  if (workers_ && workers_->collector) workers_->collector->hand_in(std::exchange(workers_->jobs, {}));
+  if (workers_ && workers_->collector) {
+    workers_->collector->hand_in(std::exchange(workers_->jobs, {}));
+    if (until_ >= next_census_) {
+      next_census_ = until_ + 250'000'000;
+      workers_->collector->set_living(census_.living());
+    }
+  }
   if (is_last || until_ >= next_retry_) {
     next_retry_ = until_ + 20'000'000;
     fetched_.push_front(std::exchange(unplaced_, {}));
@@ -200,6 +267,12 @@ void CpuSource::note_gil(const Thread& thread, uint64_t address) {
 void CpuSource::write_sample(Thread& thread, const Sample& sample, trace::TypeId type) {
   if (sample.stack.empty() || recording_.capture.overlapping({sample.time, sample.time}).empty()) return;
   note_gil(thread, sample.gil.address);
+  if (sample.is_waiting) {
+    trace::Writer& writer = recording_.writer;
+    return writer.add(writer.declare(trace::waiting_stack_type()),
+                      {thread.track(), sample.time, sample.time, writer.intern("waiting")},
+                      {number(intern(sample.stack))});
+  }
   const std::array<uint64_t, 4> values = {number(intern(sample.stack)), sample.cpu, sample.weight,
                                           sample.gil.is_held};
   recording_.add(type, {thread.track(), sample.time, sample.time}, values.data());
@@ -251,7 +324,7 @@ bool CpuSource::write_sample(const Sample& sample, bool is_last) {
   if (program == nullptr) return false;
   if (Thread* thread = Census::thread_of(*program, sample.who)) {
     write_sample(*thread, sample, sample_type_);
-  } else {
+  } else if (!sample.is_waiting) {
     ++stacks_dropped_;
   }
   return true;
@@ -282,7 +355,9 @@ void CpuSource::report_rate() {
   const CpuOptions& options = recording_.options.cpu;
   if (refusal_.empty() && timer_samples_ == 0) return;
   std::string message;
-  if (options.sample != Scope::none) {
+  if (samples_by_ptrace_) {
+    message = "Samples are taken by ptrace, at up to 100 Hz, and each stops its thread for a moment. ";
+  } else if (options.sample != Scope::none) {
     message = options.trigger ? text("Samples are by timers, and not by {}", options.trigger->name)
                               : "Samples are by timers";
     if (timer_cpu_ns_ > 0) {
@@ -302,7 +377,7 @@ void CpuSource::report_rate() {
                      false,
                      1,
                      {},
-                     {0, recording_.clock.now()}});
+                     {recording_.zero, recording_.clock.now()}});
 }
 
 }  // namespace timeloom::record

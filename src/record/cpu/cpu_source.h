@@ -9,6 +9,8 @@
 
 namespace timeloom::record {
 
+struct PerfEvents;
+
 class CpuSource {
  public:
   CpuSource(Recording& recording, Census& census);
@@ -16,8 +18,12 @@ class CpuSource {
   CpuSource& operator=(const CpuSource&) = delete;
   ~CpuSource();
 
-  // For the first process, before its exec. False if it gets no perf events.
-  bool start(pid_t primary);
+  // For the first process, before its exec, or for all that the census has. False if there are no perf
+  // events.
+  bool open(pid_t primary, bool starts_at_exec);
+  bool open_for_running();
+  // For each recording. `primary` is 0 once the program runs.
+  void start(pid_t primary, const FlightOptions& flight);
   void add_settings(wire::Settings& settings, bool has_perf) const;
 
   // `words` are a wire::cpu::Stack and all that follows it. A sample has no `name`.
@@ -31,8 +37,12 @@ class CpuSource {
   // Nothing more will be written of the time before this.
   trace::Nanos written_until() const;
 
-  void stop();
-  void report_rate();
+  // Asks for the stacks of the threads that wait, and perhaps also for the states that they are in.
+  void look(bool ends_states);
+
+  // Returns the slow part, which any thread may run. Call the second after that.
+  std::function<void()> begin_stop();
+  void end_stop();
 
  private:
   // A probe's stack that the collector has.
@@ -43,6 +53,9 @@ class CpuSource {
   };
   struct Workers;
 
+  bool adopt(PerfEvents events);
+  bool wants_perf() const;
+  void report_rate();
   void write_answer(const Asked& asked, const std::vector<StackFrame>& stack);
   void write_sample(Thread& thread, const Sample& sample, trace::TypeId type);
   Census::Program* place(const Who& who, trace::Nanos time, bool needs_track, bool is_last);
@@ -54,12 +67,14 @@ class CpuSource {
   Recording& recording_;
   Census& census_;
   Locations locations_;
+  std::unique_ptr<PerfEvents> events_;
   std::unique_ptr<Workers> workers_;
   std::map<uint32_t, trace::TypeId> call_types_;
   trace::TypeId sample_type_;
   trace::TypeId timer_type_;
   trace::TypeId state_type_;
   bool is_system_wide_ = false;
+  bool samples_by_ptrace_ = false;
   std::string refusal_;
 
   std::deque<Observations> fetched_;
@@ -71,6 +86,7 @@ class CpuSource {
   std::map<pid_t, trace::TrackId> strangers_;
   trace::Nanos until_ = 0;
   trace::Nanos next_retry_ = 0;
+  trace::Nanos next_census_ = 0;
   uint64_t stacks_dropped_ = 0;
   uint64_t timer_samples_ = 0;
   uint64_t timer_cpu_ns_ = 0;

@@ -29,7 +29,7 @@ bool can_read_a_child() {
 
 std::vector<Finding> check_cpu() {
   allow_many_files();
-  const PerfEvents events = open_perf_events({}, getpid());
+  const PerfEvents events = open_perf_events({}, {getpid()}, true);
   const bool has_perf = !events.rings.empty();
   perf_event_attr anything{
       .type = PERF_TYPE_SOFTWARE, .size = sizeof anything, .config = PERF_COUNT_SW_DUMMY};

@@ -67,6 +67,8 @@ struct Sample {
   // Innermost first.
   std::vector<StackFrame> stack;
   wire::python::Gil gil;
+  // The thread was not running, so this stands for no CPU time.
+  bool is_waiting = false;
 };
 
 struct ThreadSpan {

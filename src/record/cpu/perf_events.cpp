@@ -1,6 +1,7 @@
 #include "record/cpu/perf_events.h"
 
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -10,17 +11,13 @@
 #include "base/bytes.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "record/cpu/cpu_registers.h"
 #include "record/proc.h"
 
 namespace timeloom::record {
 namespace {
 
 using Scope = CpuOptions::Scope;
-
-// x86-64's general registers and its instruction pointer, in the kernel's order, by their numbers in DWARF.
-constexpr uint64_t register_mask = 0xff01ff;
-constexpr std::array<uint8_t, 17> register_numbers = {0, 3, 2,  1,  4,  5,  6,  7, 16,
-                                                      8, 9, 10, 11, 12, 13, 14, 15};
 
 constexpr size_t ids_size = 24;
 constexpr size_t smallest_ring = size_t{64} << 10;
@@ -58,7 +55,9 @@ std::vector<Cpu> usable_cpus(bool is_system_wide) {
 perf_event_attr common_request(const PerfEvents& events) {
   perf_event_attr request{.type = PERF_TYPE_SOFTWARE, .size = sizeof request};
   request.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
-  request.disabled = request.enable_on_exec = request.inherit = events.is_system_wide ? 0 : 1;
+  request.inherit = events.is_system_wide ? 0 : 1;
+  request.enable_on_exec = events.starts_at_exec && !events.is_system_wide ? 1 : 0;
+  request.disabled = events.starts_at_exec && events.is_system_wide ? 0 : 1;
   request.exclude_kernel = request.exclude_hv = request.sample_id_all = request.watermark = 1;
   request.use_clockid = 1;
   request.clockid = CLOCK_MONOTONIC;
@@ -88,29 +87,40 @@ perf_event_attr sample_request(const CpuOptions& options, const PerfEvents& even
   request.exclude_callchain_user = 1;
   request.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CALLCHAIN;
   if (events.period == 0) request.sample_type |= PERF_SAMPLE_PERIOD;
-  request.sample_regs_user = register_mask;
+  request.sample_regs_user = sampled_register_mask();
   // Each sample takes this much of the ring, though the kernel copies only as much as the stack has.
   const size_t stack_size = std::clamp<size_t>(ring_size / 32, 8 << 10, 32 << 10);
   request.sample_stack_user = options.backtrace == CpuOptions::Backtrace::none ? 0 : stack_size;
   return request;
 }
 
+// With PERF_FORMAT_LOST, which older kernels and their headers lack.
+Fd open_counting_losses(perf_event_attr request, pid_t tid, int cpu) {
+  request.read_format = 16;
+  if (Fd event = open_event(request, tid, cpu); event || errno != EINVAL) return event;
+  request.read_format = 0;
+  return open_event(request, tid, cpu);
+}
+
 // Returns 0, or the errno of perf_event_open, or -1 if the rings are too large.
-int open_rings(const CpuOptions& options, pid_t pid, size_t size, PerfEvents& events) {
+int open_rings(const CpuOptions& options, const std::vector<pid_t>& tids, size_t size, PerfEvents& events) {
   const auto add = [&](perf_event_attr request, const Cpu& cpu, size_t ring_size, bool has_samples) {
     request.wakeup_watermark = static_cast<uint32_t>(ring_size / 4);
-    Fd event;
-    // PERF_FORMAT_LOST, which older kernels and their headers lack.
-    for (const uint64_t format : {16, 0}) {
-      request.read_format = format;
-      event = open_event(request, events.is_system_wide ? -1 : pid, cpu.number);
-      if (event || errno != EINVAL) break;
+    bool has_ring = false;
+    for (const pid_t tid : events.is_system_wide ? std::vector<pid_t>{-1} : tids) {
+      Fd event = open_counting_losses(request, tid, cpu.number);
+      if (!event && errno == ESRCH) continue;
+      // Such a CPU is offline.
+      if (!event) return errno == ENODEV && !events.rings.empty() ? 0 : errno;
+      if (!std::exchange(has_ring, true)) {
+        if (!events.rings.emplace_back(std::move(event), ring_size, has_samples)) return -1;
+        continue;
+      }
+      if (ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, events.rings.back().fd()) != 0) return errno;
+      events.redirected.push_back(std::move(event));
     }
-    // Such a CPU is offline.
-    if (!event) return errno == ENODEV && !events.rings.empty() ? 0 : errno;
-    return events.rings.emplace_back(std::move(event), ring_size, has_samples) ? 0 : -1;
+    return has_ring ? 0 : ESRCH;
   };
-  events.rings.clear();
   for (const Cpu& cpu : usable_cpus(events.is_system_wide)) {
     const size_t ring_size = cpu.is_near ? size : std::min(size, 2 * smallest_ring);
     const size_t news_size = std::max(std::min(ring_size / 2, 4 * smallest_ring), page_size());
@@ -120,6 +130,7 @@ int open_rings(const CpuOptions& options, pid_t pid, size_t size, PerfEvents& ev
     }
     if (error == 0) continue;
     events.rings.clear();
+    events.redirected.clear();
     return error;
   }
   return 0;
@@ -158,7 +169,8 @@ std::string why_refused(int error) {
           "container runtime or machine",
           error == ENOENT ? "ENOENT" : errno_text(error));
     case EMFILE:
-      return "perf events take two descriptors for each CPU. Raise `ulimit -n`";
+      return "perf events take two descriptors for each CPU, and with --pid that for each thread. Raise "
+             "`ulimit -n`";
     default:
       return text(
           "perf_event_open fails ({}). It needs Linux 4.3, and a rate within "
@@ -222,15 +234,21 @@ uint64_t PerfRing::unannounced_losses() const {
   return value_and_lost[1] - std::min(value_and_lost[1], announced_losses_);
 }
 
-PerfEvents open_perf_events(const CpuOptions& options, pid_t pid) {
-  PerfEvents events = {.has_kernel = options.samples_by_perf()};
+void PerfEvents::set_enabled(bool is_on) const {
+  const unsigned long request = is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
+  for (const PerfRing& ring : rings) ioctl(ring.fd(), request, 0);
+  for (const Fd& event : redirected) ioctl(event.get(), request, 0);
+}
+
+PerfEvents open_perf_events(const CpuOptions& options, const std::vector<pid_t>& tids, bool starts_at_exec) {
+  PerfEvents events = {.starts_at_exec = starts_at_exec, .has_kernel = options.samples_by_perf()};
   events.is_system_wide = options.sample == Scope::system_wide || options.switches == Scope::system_wide;
   events.period = options.trigger ? options.trigger_period : options.period_ns();
   const auto near =
       static_cast<size_t>(std::ranges::count_if(usable_cpus(events.is_system_wide), &Cpu::is_near));
   size_t size = std::clamp(std::bit_floor((size_t{64} << 20) / std::max<size_t>(near, 1)), 8 * smallest_ring,
                            64 * smallest_ring);
-  while (const int error = open_rings(options, pid, size, events)) {
+  while (const int error = open_rings(options, tids, size, events)) {
     const bool is_forbidden = error == EACCES || error == EPERM;
     if (error == -1 && size > smallest_ring) {
       size /= 2;
@@ -258,7 +276,7 @@ PerfSample parse_sample(const PerfEvents& events, const PerfRecord& record) {
   const auto abi = in.fixed<uint64_t>();
   if (abi == PERF_SAMPLE_REGS_ABI_NONE) return sample;
   wire::cpu::Registers& registers = sample.registers.emplace();
-  for (const uint8_t number : register_numbers) registers[number] = in.fixed<uint64_t>();
+  for (const uint8_t number : sampled_register_places()) registers[number] = in.fixed<uint64_t>();
   if (const auto size = in.fixed<uint64_t>(); size > 0 && abi == PERF_SAMPLE_REGS_ABI_64) {
     sample.stack = in.bytes(size);
     sample.stack = sample.stack.substr(0, in.fixed<uint64_t>());

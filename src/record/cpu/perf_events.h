@@ -63,7 +63,13 @@ class PerfRing {
 };
 
 struct PerfEvents {
+  // Also for all the threads that have inherited them.
+  void set_enabled(bool is_on) const;
+
   std::vector<PerfRing> rings;
+  // Those of further threads, which write to the same rings.
+  std::vector<Fd> redirected;
+  bool starts_at_exec = false;
   bool has_kernel = false;
   bool is_system_wide = false;
   // What each sample stands for. 0 if samples say so themselves.
@@ -72,8 +78,9 @@ struct PerfEvents {
   std::string failure;
 };
 
-// For a process that has not yet called exec. It takes as much as is allowed of what the options ask for.
-PerfEvents open_perf_events(const CpuOptions& options, pid_t pid);
+// For these threads and all that they start. It takes as much as is allowed of what the options ask for.
+// The events are off until set_enabled() or, with `starts_at_exec`, the thread's exec.
+PerfEvents open_perf_events(const CpuOptions& options, const std::vector<pid_t>& tids, bool starts_at_exec);
 
 struct PerfSample {
   uint64_t weight = 0;

@@ -47,4 +47,15 @@ bool RemoteMemory::read(uint64_t address, void* into, size_t size) {
   return true;
 }
 
+std::string RemoteMemory::read_stack(uint64_t bottom) {
+  constexpr size_t most = size_t{64} << 10;
+  std::string stack;
+  for (std::array<char, piece_size> piece{}; stack.size() < most;) {
+    const size_t size = piece_size - (bottom + stack.size()) % piece_size;
+    if (!read(bottom + stack.size(), piece.data(), size)) break;
+    stack.append(piece.data(), size);
+  }
+  return stack;
+}
+
 }  // namespace timeloom::record

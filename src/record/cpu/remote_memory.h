@@ -16,6 +16,8 @@ class RemoteMemory {
   void look_at(pid_t pid);
   pid_t pid() const { return pid_; }
   bool read(uint64_t address, void* into, size_t size);
+  // From the stack pointer up, as far as is worth a copy.
+  std::string read_stack(uint64_t bottom);
 
   // Whether both process_vm_readv and /proc/PID/mem were refused, since look_at().
   bool is_denied() const { return is_denied_; }

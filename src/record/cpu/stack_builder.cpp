@@ -1,5 +1,6 @@
 #include "record/cpu/stack_builder.h"
 
+#include "base/bytes.h"
 #include "base/format.h"
 
 namespace timeloom::record {
@@ -56,6 +57,34 @@ void StackBuilder::unwind(ObservedProcess& process, trace::Nanos time, const wir
   memory_.look_at(process.pid);
   regions_.clear();
   is_whole_ = symbols::unwind({registers}, stack, *this, native_);
+}
+
+// Most inner frames have saved it. If none has, it points to a word above that has a return address beside
+// it. The first such from which the walk reaches the thread's start is taken.
+bool StackBuilder::unwind_waiting(ObservedProcess& process, trace::Nanos time, wire::cpu::Registers registers,
+                                  Observations& out) {
+  using symbols::Registers;
+  constexpr int most_guesses = 32;
+  const uint64_t bottom = registers[Registers::sp];
+  memory_.look_at(process.pid);
+  const std::string stack = memory_.read_stack(bottom);
+  if (memory_.is_denied()) return false;
+  unwind(process, time, registers, stack, out);
+  const size_t sure = native_.size();
+  int guesses = 0;
+  for (uint64_t at = native_.back().stack_pointer - bottom;
+       !is_whole_ && at + 16 <= stack.size() && guesses < most_guesses; at += 8) {
+    if (region_at(load<uint64_t>(&stack[at + 8])) == nullptr) continue;
+    ++guesses;
+    registers[Registers::bp] = bottom + at;
+    unwind(process, time, registers, stack, out);
+  }
+  if (guesses > 0 && !is_whole_) {
+    registers[Registers::bp] = 0;
+    unwind(process, time, registers, stack, out);
+  }
+  for (size_t frame = sure; frame < native_.size(); ++frame) native_[frame].is_inferred = true;
+  return true;
 }
 
 bool StackBuilder::is_of_interpreter(size_t frame) {

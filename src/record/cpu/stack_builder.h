@@ -28,6 +28,10 @@ class StackBuilder : private symbols::Target {
   void unwind(ObservedProcess& process, trace::Nanos time, const wire::cpu::Registers& registers,
               std::string_view stack, Observations& out);
 
+  // The same where the frame pointer is not known. False if the stack may not be read.
+  bool unwind_waiting(ObservedProcess& process, trace::Nanos time, wire::cpu::Registers registers,
+                      Observations& out);
+
   // Whether it should have Python frames.
   bool is_in_python();
   // Reads them from outside, as they are now.

@@ -25,6 +25,15 @@ class ThreadStates {
     close(last, time, spans);
   }
 
+  // Adds the spans so far. Each thread stays in its state.
+  void cut_all(trace::Nanos time, std::vector<ThreadSpan>& spans) {
+    for (auto& [who, thread] : current_) {
+      close(thread.span, time, spans);
+      thread.span.time.start = std::max(thread.span.time.start, time);
+      thread.span.has_migrated = false;
+    }
+  }
+
   // Of one process, or with pid 0 of all.
   void end_all(pid_t pid, trace::Nanos time, std::vector<ThreadSpan>& spans) {
     for (auto at = current_.lower_bound({pid, 0});

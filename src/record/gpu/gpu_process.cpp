@@ -350,7 +350,8 @@ void GpuProcess::finish(Nanos end, bool by_exec) {
   if (const std::optional<Nanos> from = std::exchange(incomplete_from_, std::nullopt);
       from && !recording_.capture.overlapping({*from, std::max(*from, end)}).empty()) {
     recording_.report({.name = "gpu_records_lost",
-                       .message = text(fmt::runtime(vendor_.lost), readable_time(std::max<Nanos>(*from, 0))),
+                       .message = text(fmt::runtime(vendor_.lost),
+                                       readable_time(std::max<Nanos>(*from - recording_.zero, 0))),
                        .affects = vendor_.source,
                        .track = process_,
                        .time = {*from, std::max(*from, end)}});

@@ -37,6 +37,10 @@ class GpuProcess {
   // Whether a flush that began at this request or later has been seen, or there will be none.
   bool has_answered(uint32_t request) const { return !is_running_ || answered_ >= request; }
 
+  bool holds_back(trace::Nanos before) const {
+    return is_running_ && incomplete_from_ && *incomplete_from_ < before;
+  }
+
   void checkpoint(trace::Nanos now);
   void finish(trace::Nanos end, bool by_exec);
 

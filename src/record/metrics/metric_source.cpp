@@ -40,7 +40,7 @@ void write_final_usage(Recording& recording, TrackId process, Nanos time, const 
   for (const MetricValue& value : news.values) write_value(recording, process, value);
 }
 
-void MetricSource::start(pid_t primary, bool wants_times) {
+void MetricSource::open_counters(pid_t primary) {
   const Options& options = recording_.options;
   for (const auto& [name, reason] : options.cpu.unavailable_counters) {
     note_unavailable(recording_.writer, recording_.host, "cpu.counter." + name);
@@ -50,10 +50,17 @@ void MetricSource::start(pid_t primary, bool wants_times) {
   for (const NamedCounter& counter : options.cpu.counters) {
     counters_.push_back({counter.name, open_job_counter(counter.event, primary)});
   }
+}
+
+void MetricSource::start(bool wants_times) {
+  const Options& options = recording_.options;
   const bool wants_values = options.metrics_frequency > 0;
   if (!wants_values && !wants_times && counters_.empty()) return;
   // The counts start before the program does.
   read_host(news_.emplace_back());
+  for (JobCounter& counter : counters_) counter.total.reset();
+  pids_ = census_.living();
+  must_stop_ = false;
   try {
     thread_ = std::thread(&MetricSource::run, this, ProcessMetrics(wants_values, wants_times),
                           wants_values ? options.metrics_frequency : Options().metrics_frequency);
@@ -172,7 +179,7 @@ void MetricSource::report_totals() {
          true,
          1,
          {},
-         {0, now}});
+         {recording_.zero, now}});
   }
   if (counters_.empty()) return;
   std::vector<uint64_t> totals;
@@ -182,7 +189,7 @@ void MetricSource::report_totals() {
   }
   trace::Writer& writer = recording_.writer;
   writer.add(writer.declare(trace::cpu_counters_type(recording_.options.cpu.counter_names(), nullptr)),
-             {recording_.host, 0, now, writer.intern("(whole run)")}, totals.data());
+             {recording_.host, recording_.zero, now, writer.intern("(whole run)")}, totals.data());
 }
 
 }  // namespace timeloom::record

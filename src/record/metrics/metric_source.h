@@ -23,9 +23,10 @@ class MetricSource {
   MetricSource& operator=(const MetricSource&) = delete;
   ~MetricSource() { stop(); }
 
-  // For the first process, before its exec. `wants_times` is for thread states where there are no perf
-  // events.
-  void start(pid_t primary, bool wants_times);
+  // For the first process, before its exec.
+  void open_counters(pid_t primary);
+  // For each recording. `wants_times` is for thread states where there are no perf events.
+  void start(bool wants_times);
   // As those of CpuSource.
   void fetch();
   void write();

@@ -3,5 +3,5 @@ set_target_properties(timeloom_cuda_tool PROPERTIES
   OUTPUT_NAME timeloom-cuda-tool
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 target_link_libraries(timeloom_cuda_tool PRIVATE timeloom_wire dep::cupti)
-target_link_options(timeloom_cuda_tool PRIVATE -static-libstdc++ -static-libgcc)
+link_self_contained(timeloom_cuda_tool)
 set_property(GLOBAL APPEND PROPERTY TIMELOOM_PROBES timeloom_cuda_tool)

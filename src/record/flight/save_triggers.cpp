@@ -1,0 +1,49 @@
+#include "record/flight/save_triggers.h"
+
+#include "base/format.h"
+#include "base/text.h"
+
+namespace timeloom::record {
+namespace {
+
+using trace::Nanos;
+
+constexpr Nanos second = 1'000'000'000;
+
+}  // namespace
+
+// How much time a size holds is not known.
+SaveTriggers::SaveTriggers(FlightOptions options)
+    : options_(std::move(options)), patience_(options_.time != 0 ? options_.time / 2 : second) {
+  for (const SlowSpan& span : options_.slow_spans) least_ = std::min(least_, span.least);
+}
+
+void SaveTriggers::see(std::string_view name, trace::Interval time, bool is_open) {
+  for (const SlowSpan& span : options_.slow_spans) {
+    const Nanos overdue_at = time.start + span.least;
+    if (span.name != name || time.end < overdue_at || overdue_at <= last_save_) continue;
+    std::string reason = text("\"{}\" took over {}", name, readable_time(span.least));
+    is_open ? arm(std::move(reason), time.start + patience_) : fire(std::move(reason), time.end);
+  }
+}
+
+// What came just after the cause is worth seeing too.
+void SaveTriggers::fire(std::string reason, Nanos time) {
+  arm(std::move(reason), time + std::min(second / 4, patience_ / 4));
+}
+
+void SaveTriggers::arm(std::string reason, Nanos due) {
+  if (!options_.is_on() || is_used_up()) return;
+  if (reason_.empty()) reason_ = std::move(reason);
+  due_ = std::min(due_, std::max(due, last_save_ + patience_));
+}
+
+std::optional<std::string> SaveTriggers::take_due(Nanos now) {
+  if (now < due_) return std::nullopt;
+  due_ = trace::time_limit;
+  last_save_ = now;
+  ++saves_;
+  return std::exchange(reason_, {});
+}
+
+}  // namespace timeloom::record

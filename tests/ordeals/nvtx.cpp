@@ -1,0 +1,8 @@
+#include <nvtx3/nvToolsExt.h>
+
+#include "module.h"
+
+void step() {
+  nvtxRangePushA("unit");
+  nvtxRangePop();
+}
