@@ -4,6 +4,9 @@
 set(GLIBC_SYSROOT "" CACHE PATH "A folder with the lib64 and usr/lib64 of the oldest glibc to run on")
 if(GLIBC_SYSROOT)
   add_link_options(--sysroot=${GLIBC_SYSROOT} -B${GLIBC_SYSROOT}/usr/lib64 -L${GLIBC_SYSROOT}/usr/lib64 -L${GLIBC_SYSROOT}/lib64)
+  # A C file in a C++ target would bring these in from the machine.
+  set(CMAKE_C_IMPLICIT_LINK_LIBRARIES "")
+  set(CMAKE_C_IMPLICIT_LINK_DIRECTORIES "")
   string(APPEND CMAKE_C_STANDARD_LIBRARIES " -lpthread -ldl -lrt")
   string(APPEND CMAKE_CXX_STANDARD_LIBRARIES " -ldl -lrt -Wl,--no-as-needed -lpthread")
 endif()

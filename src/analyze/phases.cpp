@@ -13,12 +13,28 @@ double share_after(Study& study, Nanos time) {
   return whole > 0 ? ratio(study.kernel_time(), whole) : 1;
 }
 
+// The end of the first part of the main thread in which most samples are in Python's imports.
+Nanos end_of_imports(const Graph& graph) {
+  StackTest is_in_import(graph.run->names(),
+                         [&graph](StringId name) { return graph.text(name) == "_find_and_load"; });
+  Nanos end = graph.time.start;
+  int64_t lead = 0, best = 0;
+  for (const graph::Sample& sample :
+       graph::part(graph.samples, graph.lanes[graph.lane_of(op_of(graph.goals[0]))].samples)) {
+    lead += is_in_import(sample.stack) ? 1 : -1;
+    if (lead > best) std::tie(best, end) = std::pair(lead, sample.time);
+  }
+  return end;
+}
+
 // Steps that hold little of the work are those of something else, such as a loop that reads files.
 bool hold_the_work(Study& study, const report::Steps& steps) {
   if (steps.warm_up >= steps.times.size()) return false;
   const Interval all = {steps.times.front().start, steps.times.back().end};
-  return study.graph.devices.empty() ? length_of(all) >= study.graph.length() / 10
-                                     : share_after(study, all.start) >= 0.5;
+  if (!study.graph.devices.empty()) return share_after(study, all.start) >= 0.5;
+  // Importing PyTorch may take far longer than a short trial of its loop.
+  const Nanos imported = end_of_imports(study.graph);
+  return length_of(all) >= (all.end > imported ? study.graph.time.end - imported : study.graph.length()) / 10;
 }
 
 // Other threads may go on with the same range after the one that the steps were taken from.
@@ -69,20 +85,6 @@ Nanos end_of_long_gaps(Study& study, Nanos since) {
     }
   }
   return share_after(study, last) >= 0.25 ? last : since;
-}
-
-// The end of the first part of the main thread in which most samples are in Python's imports.
-Nanos end_of_imports(const Graph& graph) {
-  StackTest is_in_import(graph.run->names(),
-                         [&graph](StringId name) { return graph.text(name) == "_find_and_load"; });
-  Nanos end = graph.time.start;
-  int64_t lead = 0, best = 0;
-  for (const graph::Sample& sample :
-       graph::part(graph.samples, graph.lanes[graph.lane_of(op_of(graph.goals[0]))].samples)) {
-    lead += is_in_import(sample.stack) ? 1 : -1;
-    if (lead > best) std::tie(best, end) = std::pair(lead, sample.time);
-  }
-  return end;
 }
 
 }  // namespace

@@ -99,9 +99,9 @@ std::vector<std::string> list_folder(const std::string& path) {
 }
 
 Fd if_spare(Fd fd) {
-  constexpr rlim_t reserved = 16;
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
+  const rlim_t reserved = std::clamp<rlim_t>(limit.rlim_cur * 3 / 8, 12, 16);
   if (!fd || static_cast<rlim_t>(fd.get()) + reserved < limit.rlim_cur) return fd;
   fd = Fd();
   errno = EMFILE;

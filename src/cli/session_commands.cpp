@@ -103,7 +103,7 @@ int run_start(const Words& words) {
   std::vector<Flag> flags = {
       session_flag(session),
       value_flag("session-new", 0, "NAME",
-                 "Record from the start of the next `timeloom launch --session NAME`.",
+                 "Record from the start of the next `timeloom launch` with this name.",
                  [&](const std::string& name) { record::check_session_name(new_session = name); })};
   add_output_flags(flags, options);
   flags.push_back(duration_flag(options.capture, "Stop after this long. The program runs on."));

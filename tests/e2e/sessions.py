@@ -2,9 +2,10 @@
 
 import contextlib
 import json
+import select
 from pathlib import Path
 
-from support import TIMELOOM, program, started, timeloom
+from support import PATIENCE, TIMELOOM, program, started, timeloom
 
 
 class Puppet:
@@ -17,13 +18,14 @@ class Puppet:
         for line in lines:
             self.process.stdin.write(line + "\n")
             self.process.stdin.flush()
+            assert select.select([self.process.stdout], [], [], PATIENCE)[0], line
             answer = int(self.process.stdout.readline())
         return answer
 
     def finish(self, code=0):
         """Gives what the recorder has said."""
         self.process.stdin.close()
-        assert self.process.wait() == code
+        assert self.process.wait(PATIENCE) == code
         return Path("said").read_text()
 
 

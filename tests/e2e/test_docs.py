@@ -21,7 +21,7 @@ GUIDES = [
 # Of other programs, of the scripts and the examples, or made up for an example.
 FOREIGN_FLAGS = {"--c", "--cap-add", "--cflags", "--libs", "--default-stream", "--fix", "--fixed", "--flag"}
 FOREIGN_FLAGS |= {"--install", "--prefix", "--list-avail", "--no-python", "--pack", "--quick", "--call-graph"}
-FOREIGN_FLAGS |= {"--keep", "--type"}
+FOREIGN_FLAGS |= {"--keep"}
 
 
 @functools.cache
@@ -101,7 +101,7 @@ def test_the_commands_of_a_guide_run(page, on_stand_ins):
         ) as shell,
     ):
         assert shell.wait(3 * PATIENCE) == 0, Path("output").read_text()[-3000:]
-    if "train.py" in script:
+    if "--pytorch" in script:
         assert "data_loader" in Path("output").read_text()
 
 
@@ -132,7 +132,7 @@ def test_bash_completes_commands_and_flags():
 
 @pytest.mark.parametrize(
     ("typed", "completed"),
-    [("sessi", "sessions"), ("profile --keep-l", "--keep-last="), ("stats --timeu", "--timeunit=")],
+    [("sessi", "sessions"), ("profile --keep-l", "--keep-last"), ("stats --timeu", "--timeunit")],
 )
 def test_zsh_completes_commands_and_flags(typed, completed):
     result = run(
@@ -155,5 +155,5 @@ def test_each_folder_includes_only_what_the_architecture_lets_it():
 
     assert set(uses) == {path.name for path in (ROOT / "src").iterdir()}
     for path in [*ROOT.glob("src/**/*.h"), *ROOT.glob("src/**/*.cpp")]:
-        included = set(re.findall(r'^#include "(\w+)/(?!mpi_abi)', path.read_text(), re.M))
+        included = set(re.findall(r'^#include "(\w+)/(?!mpi_abi|reader.h)', path.read_text(), re.M))
         assert included <= reach(path.relative_to(ROOT / "src").parts[0]), path

@@ -13,6 +13,7 @@ import pytest
 import rocm
 from sessions import places, puppet, where
 from support import (
+    PATIENCE,
     TIMELOOM,
     diagnostics,
     has_begun,
@@ -35,7 +36,7 @@ UNITS = {
     "nvtx": "unit",
     "cuda": "cuLaunchKernel",
     "roctx": "unit",
-    "vulkan": "vkQueueSubmit",
+    "vulkan": "vkGetEventStatus",
     "opengl": "glDepthFunc",
     "dx12": "ID3D12Device::GetNodeCount",
     "opencl": "clEnqueueNDRangeKernel",
@@ -75,14 +76,13 @@ class Sources:
             yield server
 
     def counts(self, file="run.tloom", wanted=UNITS):
-        sql = "SELECT source, name, count(*) AS n FROM events WHERE duration >= 0 GROUP BY 1, 2"
+        sql = """SELECT source, name, count(*) AS n FROM events
+                 WHERE duration >= 0 AND type != 'completion' GROUP BY 1, 2"""
         rows = json.loads(timeloom("query", "-f", "json", file, sql).stdout)
         # OpenMP's regions are named with their place.
         return {
             source: sum(
-                row["n"]
-                for row in rows
-                if row["source"] == source and row["name"].split("@")[0].strip() == name
+                row["n"] for row in rows if row["source"] == source and row["name"].split(" in ")[0] == name
             )
             for source, name in wanted.items()
             if source in self.names
@@ -115,11 +115,11 @@ def test_01_ctrl_c(sources):
     with sources.running() as server:
         server("child ticker", "steps - 19")
         os.killpg(server.process.pid, signal.SIGINT)
-        assert server.process.wait() == 130
+        assert server.process.wait(PATIENCE) == 130
     sources.assert_whole_or_told(20)
 
 
-@pytest.mark.parametrize("ending", ["SIGKILL", "SIGSEGV", "abort", "_exit"])
+@pytest.mark.parametrize("ending", ["SIGKILL", "fault", "abort", "_exit"])
 def test_02_the_target_dies(sources, ending):
     with sources.running() as server:
         server("steps - 19")
@@ -127,8 +127,9 @@ def test_02_the_target_dies(sources, ending):
             os.kill(server.pid, getattr(signal, ending))
         else:
             print(ending, file=server.process.stdin, flush=True)
-        # UCX has a handler for SIGSEGV, which raises it again.
-        assert server.process.wait() == {"SIGKILL": 137, "SIGSEGV": 139, "abort": 134, "_exit": 3}[ending]
+        assert (
+            server.process.wait(PATIENCE) == {"SIGKILL": 137, "fault": 139, "abort": 134, "_exit": 3}[ending]
+        )
     sources.assert_whole_or_told(20)
 
 
@@ -212,7 +213,7 @@ def test_12_the_target_runs_on_after_the_recording(sources):
     with sources.running("--session-new=job") as server:
         server("steps - 9")
         timeloom("shutdown", "--kill=none")
-        assert server.process.wait() == 0
+        assert server.process.wait(PATIENCE) == 0
         assert server("steps - 300", "threads - 2") == server.pid
     assert sources.have(10)
 

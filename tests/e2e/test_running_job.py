@@ -9,6 +9,7 @@ import pytest
 from sessions import launched, places, puppet, where
 from support import (
     BUILD,
+    PATIENCE,
     TIMELOOM,
     diagnostics,
     events,
@@ -67,7 +68,7 @@ def test_attaching_reads_pythons_frames(method):
     with started(cpu.python("3.13"), "spin.py") as script:
         script.stdout.readline()
         with attached(method, script.pid, "-d", 1) as recorder:
-            assert recorder.wait() == 0
+            assert recorder.wait(PATIENCE) == 0
         assert script.poll() is None
     assert any(name.startswith("spin") for stack in cpu.stacks() for name in stack)
 

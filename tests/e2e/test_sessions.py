@@ -14,6 +14,7 @@ import ranks
 from sessions import launched, listed, puppet
 from support import (
     BUILD,
+    PATIENCE,
     TIMELOOM,
     diagnostics,
     events,
@@ -159,7 +160,7 @@ def test_shutdown_finishes_the_recording_first(kill):
         server("ranges last 4")
         assert "Wrote" in timeloom("shutdown", "--kill", kill).stderr
         assert listed() == []
-        assert server.process.wait() == 0
+        assert server.process.wait(PATIENCE) == 0
         if kill == "none":
             assert server("ranges after 400000", "enabled") == 0
         else:
@@ -223,7 +224,7 @@ def test_the_ranks_on_a_host_share_a_name():
 def test_of_two_starts_at_once_one_wins():
     with launched() as server:
         starts = [subprocess.Popen([TIMELOOM, "start", "-o", name], stderr=subprocess.PIPE) for name in "ab"]
-        results = sorted((start.wait(), start.communicate()[1]) for start in starts)
+        results = sorted((start.wait(PATIENCE), start.communicate()[1]) for start in starts)
         assert [code for code, _ in results] == [0, 1]
         assert b"already recording" in results[1][1]
         server.finish()
@@ -234,7 +235,7 @@ def test_a_stale_socket_is_explained_and_its_name_is_free():
     with launched() as server:
         timeloom("start", "-o", "run")
         os.kill(server.process.pid, signal.SIGKILL)
-        server.process.wait()
+        server.process.wait(PATIENCE)
         assert "its recorder was killed" in timeloom("stop", "--session", "web", code=1).stderr
         assert "you have no session web" in timeloom("stop", "--session", "web", code=1).stderr
         assert server("ranges after 10", "start") == -1
@@ -248,7 +249,7 @@ def test_a_dead_target_leaves_its_recording_and_a_clear_message():
         timeloom("start", "-o", "run")
         server("ranges last 2", "begin open")
         os.kill(server.pid, signal.SIGKILL)
-        assert server.process.wait() == 137
+        assert server.process.wait(PATIENCE) == 137
     assert "may have ended" in timeloom("stop", "--session", "web", code=1).stderr
     assert range_counts() == {":last": 2} and is_finished("run.tloom")
 

@@ -132,6 +132,7 @@ static long obey(const char* verb) {
   if (IS("poller")) start_thread(poll_busily, NULL);
   if (IS("chdir")) CHECK(chdir(name) == 0);
   if (IS("abort")) abort();
+  if (IS("fault")) *(volatile long*)count = 1;
   if (IS("_exit")) _exit(3);
   obey_with_modules(verb);
   if (IS("deadlock")) {

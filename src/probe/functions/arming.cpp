@@ -104,12 +104,13 @@ void switch_on(Module& module, const Answer& answer) {
   }
 }
 
-bool try_to_arm(Module& module, const dl_phdr_info& library, wire::Message question) {
+bool try_to_arm(Module& module, const dl_phdr_info& library, wire::Message question, bool may_be_running) {
   const char* path = library.dlpi_name[0] != '\0' ? library.dlpi_name : "/proc/self/exe";
   const raw::Descriptor own(syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC));
   for (Answer answer; own;) {
     const raw::Descriptor file(ask_recorder_for(question, own.get(), answer));
     if (answer.verdict == Answer::nothing) return true;
+    if (may_be_running) return false;
     if (answer.verdict == Answer::ready) {
       if (!file || !map_answer(module, answer, file.get()) || !is_as_planned(module, library)) return false;
       if (answer.function_count > 0) switch_on(module, answer);
@@ -126,9 +127,10 @@ bool try_to_arm(Module& module, const dl_phdr_info& library, wire::Message quest
 
 }  // namespace
 
-void arm(Module& module, const dl_phdr_info& library, bool has_compiler_hooks) {
+void arm(Module& module, const dl_phdr_info& library, bool has_compiler_hooks, bool may_be_running) {
   const raw::SignalsBlocked blocked;
-  if (try_to_arm(module, library, {.kind = wire::Message::module, .value = has_compiler_hooks ? 1U : 0U})) {
+  if (try_to_arm(module, library, {.kind = wire::Message::module, .value = has_compiler_hooks ? 1U : 0U},
+                 may_be_running)) {
     return throttle_module_of(module.first_id);
   }
   module.patches = {};

@@ -106,10 +106,10 @@ int look_at(dl_phdr_info* library, size_t /*size*/, void* opaque) {
   walk.is_new = walk.is_new || symbols.imports("__gmon_start__");
   const bool has_compiler_hooks = symbols.imports(wire::functions::compiler_hook);
   if (!has_flag(wire::Settings::patch_functions) && !has_compiler_hooks && !is_rewritten(*library)) return 0;
-  if (module == nullptr || (!walk.is_new && image.thread_serial.load() > 1)) {
+  if (module == nullptr) {
     count_loss(wire::Loss::module_not_patched);
   } else if (module->start != getauxval(AT_SYSINFO_EHDR)) {
-    arm(*module, *library, has_compiler_hooks);
+    arm(*module, *library, has_compiler_hooks, !walk.is_new && image.thread_serial.load() > 1);
   }
   return 0;
 }

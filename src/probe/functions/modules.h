@@ -50,7 +50,8 @@ void throttle_module_of(uint32_t function);
 void switch_off_module_of(uint32_t function);
 
 // Asks the recorder what to do with a library that no thread runs yet, and does it.
-void arm(Module& module, const dl_phdr_info& library, bool has_compiler_hooks);
+// One that `may_be_running` is left alone, which is a loss only if some of its functions were wanted.
+void arm(Module& module, const dl_phdr_info& library, bool has_compiler_hooks, bool may_be_running);
 bool is_still_armed(const Module& module);
 
 }  // namespace timeloom::probe

@@ -75,10 +75,12 @@ std::shared_ptr<Module> Modules::open(const Region& region, const std::string& c
   const int64_t changed = status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec;
   const std::tuple key = {path, status.st_ino, changed};
   const auto known = known_.find(key);
+  Fd kept = known == known_.end() ? if_spare(duplicate(file)) : Fd();
+  if (known == known_.end() && !kept) return nullptr;
   const std::shared_ptr<Module> module =
       known != known_.end()
           ? known->second
-          : std::make_shared<Module>(path, std::make_shared<symbols::Binary>(path, duplicate(file)));
+          : std::make_shared<Module>(path, std::make_shared<symbols::Binary>(path, std::move(kept)));
   if (known == known_.end()) module->inode = status.st_ino;
   const bool is_same = status.st_ino == region.inode && changed <= wall_origin_ + region.since;
   const std::optional<uint64_t> bias = bias_of(region, *module);
