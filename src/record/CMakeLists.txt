@@ -4,7 +4,7 @@ timeloom_library(record
           output_file.cpp output_path.cpp payload_json.cpp proc.cpp process_image.cpp process_memory.cpp
           process_tree.cpp profile.cpp program_file.cpp rank_windows.cpp recorder.cpp recording.cpp signals.cpp
           sources.cpp status.cpp summariser.cpp thread_stream.cpp threads.cpp tick_clock.cpp
-          cpu/address_space.cpp cpu/collector.cpp cpu/counters.cpp cpu/cpu_source.cpp cpu/cpu_status.cpp
+          cpu/address_space.cpp cpu/collector.cpp cpu/perf_reader.cpp cpu/seen_processes.cpp cpu/counters.cpp cpu/cpu_source.cpp cpu/cpu_status.cpp
           cpu/modules.cpp cpu/namer.cpp cpu/perf_events.cpp cpu/python_stacks.cpp cpu/remote_memory.cpp
           cpu/stack_builder.cpp cpu/cpu_registers.cpp cpu/interrupter.cpp cpu/waiting_threads.cpp
           flight/recent_file.cpp flight/save_triggers.cpp flight/snapshot.cpp

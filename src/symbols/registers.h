@@ -11,6 +11,15 @@ struct Registers {
   // Besides the stack pointer and the return address, compilers address frames only through these.
   static constexpr std::array<Number, 2> preserved = {bp, bx};
 
+#ifdef __x86_64__
+  static constexpr bool reads_tables = true;
+  static constexpr uint64_t address_mask = UINT64_MAX;
+#else
+  // On aarch64, bp is x29, and stacks follow only that. A return address may be signed in its top bits.
+  static constexpr bool reads_tables = false;
+  static constexpr uint64_t address_mask = UINT64_MAX >> 16;
+#endif
+
   std::array<uint64_t, count> values{};
 };
 

@@ -70,6 +70,7 @@ std::optional<Value> saved_register(Dwarf_Frame* frame, int number) {
 UnwindTable::~UnwindTable() { dwarf_cfi_end(frames_); }
 
 Rule UnwindTable::rule_at(uint64_t address) {
+  if constexpr (!Registers::reads_tables) return {};
   if (const auto known = rules_.find(address); known != rules_.end()) return known->second;
   if (rules_.size() == most_rules) rules_.clear();
   return rules_[address] = compile(address);

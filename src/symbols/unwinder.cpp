@@ -75,7 +75,7 @@ class Walk {
       }
     }
     values_ = next;
-    values_[Registers::ip] = *caller;
+    values_[Registers::ip] = *caller & Registers::address_mask;
     values_[Registers::sp] = *frame;
     has_left_stack_ |= *frame < bottom_;
     return true;

@@ -105,6 +105,18 @@ def test_the_commands_of_a_guide_run(page, on_stand_ins):
         assert "data_loader" in Path("output").read_text()
 
 
+def test_the_table_of_ordeals_says_which_are_run_for_each_source():
+    rows = re.findall(
+        r"^\| (\d+) \|.*\| (.*?) \| (.*?) \|$", (ROOT / "docs/reliability.md").read_text(), re.M
+    )
+    assert [int(number) for number, _, _ in rows] == list(range(1, 31))
+    names = re.findall(r"^def test_([\d_]+)", (ROOT / "tests/e2e/test_ordeals.py").read_text(), re.M)
+    run_for_each = {int(number) for number in re.findall(r"\d+", " ".join(names))}
+    assert {int(number) for number, sources, _ in rows if sources.startswith("Each")} == run_for_each
+    for _, _, tests in rows:
+        assert all((ROOT / f"tests/e2e/test_{name}.py").exists() for name in re.findall(r"`(\w+)`", tests))
+
+
 def test_the_manual_page_renders_with_every_flag():
     page = run(
         tool("man"),

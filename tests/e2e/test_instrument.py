@@ -93,6 +93,11 @@ def test_a_choice_that_matches_nothing_is_said_and_the_program_runs(app, flags):
     assert diagnostics()["no_function_matched"] == 1 and calls() == {}
 
 
+def test_the_one_pattern_among_several_that_matches_nothing_is_named(app):
+    said = profile("--instrument=^spins$", "--instrument=^spnis$", app).stderr
+    assert "instrumented for: ^spnis$." in said and set(calls()) == {"spins"}
+
+
 def test_runtime_libraries_are_left_alone_unless_they_are_named():
     app = build("exceptions.cpp", "-O2")
     profile(*EXACT, "--instrument", ".", app)

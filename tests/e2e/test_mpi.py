@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from cpu import python
 from ranks import HYDRA, SOURCES, counts, each_mpi, launcher, pairs, record, recorder, rows
+from sessions import places, where
 from support import diagnostics, events, named, only, program, run, started, table, timeloom, tool, wait_until
 
 
@@ -120,6 +121,8 @@ def test_a_deadlocked_job_that_is_killed_shows_where_each_rank_was(mpi):
     with started(*launcher(mpi), *recorder(), program(f"mpi_calls.{mpi}"), "deadlock") as job:
         wait_until(lambda: stopped_in() == expected)
         wait_until(lambda: "The job may have hung" in timeloom("analyze", "run", code=None).stderr)
+        stuck = [place for place in places(where("run")).items() if place[1].get("call") == ["MPI_Recv"]]
+        assert sorted(rank for (rank, _), _ in stuck) == [0, 1]
         for process in table("process_list", "run"):
             for pid in (process["Parent PID"], process["PID"]):
                 run("kill", f"-{signal.SIGKILL}", pid, code=None)

@@ -218,6 +218,16 @@ def test_12_the_target_runs_on_after_the_recording(sources):
     assert sources.have(10)
 
 
+def test_13_a_daemon_is_named_and_ctrl_c_ends_the_wait(sources):
+    with sources.running() as server:
+        daemon = server("steps - 19", "child ticker")
+        print("_exit", file=server.process.stdin, flush=True)
+        wait_until(lambda: f"(pid {daemon})" in Path("said").read_text())
+        os.kill(server.process.pid, signal.SIGINT)
+        assert server.process.wait(PATIENCE) == 3
+    sources.assert_whole_or_told(20)
+
+
 def test_14_28_a_scrubbed_environment_a_fork_and_another_folder(sources):
     kept = [f"{name}={os.environ[name]}" for name in ["TIMELOOM_CUPTI", "STAND_IN_CUPTI", "HOME", "PATH"]]
     with sources.running(inside=["env", "-i", *kept, *sources.environment()[1:]]) as server:

@@ -1,11 +1,20 @@
 """What NVTX, annotate.h and the OS runtime give."""
 
 import json
+import shutil
 
 import pytest
 from support import BUILD, diagnostics, events, named, only, profile, program, range_counts, run, table
 
 WIDE = ":wide é世😀"
+
+
+def test_a_probe_that_is_missing_is_named_and_the_others_record():
+    for part in ("bin", "lib"):
+        shutil.copytree(BUILD / part, part, ignore=shutil.ignore_patterns("libtimeloom-osrt.so"))
+    said = run("bin/timeloom", "profile", "-o", "run", program("nvtx_calls"), "nesting").stderr
+    assert "libtimeloom-osrt.so is missing" in said and diagnostics()["source_unavailable"] == 1
+    assert range_counts()[":outer"] == 1
 
 
 def test_our_nvtx_declarations_match_the_real_headers():

@@ -78,6 +78,24 @@ TEST(File, EveryKindOfColumnAndShapeComesBack) {
   EXPECT_EQ(batches, 1);
 }
 
+TEST(File, ALaterOneOfTheSameWriterStandsAloneAndCountsFromItsOwnZero) {
+  Written first;
+  const TypeId type = first.writer.declare(plain_range_type({"nvtx"}));
+  const TrackId thread = first.add_thread("main");
+  first.writer.add(type, {thread, 10, 20, first.writer.intern("step")}, {0});
+  first.writer.finish();
+  std::string second;
+  first.writer.start_file([&second](const std::string& more) { second += more; }, {}, 1000);
+  first.writer.add(type, {thread, 1010, 1050, first.writer.intern("step")}, {0});
+  first.writer.finish();
+
+  trace::Run early = open_bytes(first.bytes);
+  trace::Run late = open_bytes(second);
+  EXPECT_TRUE(read_all(early) == (std::vector<Seen>{{"main", 10, 20, "step", 0}}));
+  EXPECT_TRUE(read_all(late) == (std::vector<Seen>{{"main", 10, 50, "step", 0}}));
+  EXPECT_TRUE(file_diagnostics(late).empty());
+}
+
 TEST(File, ADevicesTimesAreMappedFromItsOwnClock) {
   Written file;
   Writer& writer = file.writer;

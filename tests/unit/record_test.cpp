@@ -3,6 +3,7 @@
 #include <random>
 
 #include "record/capture.h"
+#include "record/flight/save_triggers.h"
 #include "record/output_path.h"
 #include "record/tick_clock.h"
 
@@ -39,6 +40,23 @@ TEST(TickLine, FollowsADriftingClockAndNeverChangesThePast) {
   EXPECT_LT(line.pieces(), 200U);
 }
 
+TEST(TickLine, StaysSmallAndNearTheTruthOverVeryManyBends) {
+  std::mt19937_64 random(3);
+  constexpr uint64_t step = 10'000'000;
+  constexpr uint64_t steps = 400'000;
+  TickLine line({0, 0}, {step, step});
+  for (uint64_t ticks = 2 * step; ticks <= steps * step; ticks += step) {
+    line.add({ticks, static_cast<Nanos>(ticks + random() % 1000)});
+  }
+  EXPECT_LE(line.pieces(), size_t{1} << 17);
+  Nanos before = 0;
+  for (uint64_t ticks = 0; ticks < steps * step; ticks += 1 + random() % step) {
+    const Nanos time = line.to_nanos(ticks);
+    ASSERT_GE(time, std::exchange(before, time));
+    ASSERT_LE(std::abs(time - static_cast<Nanos>(ticks)), 3000);
+  }
+}
+
 std::vector<Interval> windows_of(const Capture& capture, Interval time = {}) {
   const std::span<const Interval> found = capture.overlapping(time);
   return {found.begin(), found.end()};
@@ -62,6 +80,18 @@ TEST(Capture, AWindowClosesWhenAllThatEnteredHaveLeft) {
   EXPECT_FALSE(capture.shuts_down());
 }
 
+TEST(Capture, ClosingEndsTheOpenWindowAndNotTheProgram) {
+  Capture capture({.delay = 10, .duration = 100}, 1000);
+  capture.close(1050);
+  capture.close(1060);
+  EXPECT_EQ(windows_of(capture), (std::vector<Interval>{{1010, 1050}}));
+  EXPECT_FALSE(capture.shuts_down() || capture.holds(1040, 1051));
+
+  Capture waiting({.delay = 10});
+  waiting.close(5);
+  EXPECT_TRUE(windows_of(waiting).empty());
+}
+
 TEST(Capture, FindsExactlyTheWindowsThatATimeOverlaps) {
   std::mt19937_64 random(2);
   Capture capture({.trigger = CaptureOptions::Trigger::nvtx, .max_windows = 0});
@@ -75,6 +105,29 @@ TEST(Capture, FindsExactlyTheWindowsThatATimeOverlaps) {
     std::vector<Interval> expected = windows_of(capture);
     std::erase_if(expected, [&](const Interval& window) { return !window.overlaps(time); });
     ASSERT_EQ(windows_of(capture, time), expected);
+  }
+}
+
+TEST(SaveTriggers, EachSlowSpanIsSavedWhileItIsStillKeptAndSavesKeepApart) {
+  constexpr Nanos millisecond = 1'000'000;
+  constexpr Nanos kept = 4000 * millisecond;
+  for (uint64_t seed = 0; seed < 50; ++seed) {
+    std::mt19937_64 random(seed);
+    SaveTriggers triggers({.time = kept, .slow_spans = {{"request", 200 * millisecond}}, .max_saves = 1000});
+    std::optional<Nanos> oldest_unsaved;
+    Nanos last_save = -kept;
+    for (Nanos now = kept; now < 20 * kept; now += 10 * millisecond) {
+      const Nanos length = static_cast<Nanos>(random() % 203) * millisecond;
+      const bool is_named = random() % 2 == 0;
+      triggers.see(is_named ? "request" : "other", {now - length, now}, false);
+      if (is_named && length >= 200 * millisecond && !oldest_unsaved) oldest_unsaved = now - length;
+      if (triggers.take_due(now)) {
+        ASSERT_TRUE(std::exchange(oldest_unsaved, {})) << seed;
+        ASSERT_GE(now - std::exchange(last_save, now), kept / 2) << seed;
+      }
+      ASSERT_LT(now - oldest_unsaved.value_or(now), kept) << seed;
+    }
+    EXPECT_GT(last_save, 0);
   }
 }
 

@@ -135,6 +135,7 @@ class Libdw {
 };
 
 TEST(Unwinder, AgreesWithLibdwOnTheSameSamples) {
+  if constexpr (!symbols::Registers::reads_tables) GTEST_SKIP() << "stacks follow frame pointers on this CPU";
   take_samples(600);
   OwnProcess process;
   Libdw oracle;
@@ -162,6 +163,40 @@ TEST(Unwinder, AgreesWithLibdwOnTheSameSamples) {
     symbols::unwind({sample.registers}, sample.stack(), process, frames);
     ASSERT_TRUE(!frames.empty() && frames.size() <= symbols::max_frames);
   }
+}
+
+class WithoutTables : public symbols::Target {
+  std::optional<symbols::Rule> rule_at(uint64_t /*address*/) override { return symbols::Rule(); }
+  std::optional<uint64_t> read_now(uint64_t /*address*/) override { return std::nullopt; }
+};
+
+// Asking for its frame gives a function a frame pointer. `callers` has where each call returns to.
+template <int depth>
+__attribute__((noinline, no_sanitize("address"))) void descend(const char* top,
+                                                               std::vector<uint64_t>& callers,
+                                                               Taken& sample) {
+  callers.push_back(reinterpret_cast<uint64_t>(__builtin_return_address(0)));
+  const char* frame = static_cast<const char*>(__builtin_frame_address(0));
+  if constexpr (depth > 0) {
+    descend<depth - 1>(top != nullptr ? top : frame + 16, callers, sample);
+  } else {
+    probe::read_registers(sample.registers);
+    const auto* from = reinterpret_cast<const volatile uint64_t*>(sample.registers[probe::stack_pointer]);
+    for (; from < static_cast<const void*>(top); ++from) sample.words[sample.size++] = *from;
+  }
+  __asm__ volatile("" : : "r"(frame));
+}
+
+TEST(Unwinder, FollowsTheFramePointersOfThisCpu) {
+  std::vector<uint64_t> callers;
+  const auto sample = std::make_unique<Taken>();
+  descend<5>(nullptr, callers, *sample);
+  WithoutTables process;
+  std::vector<symbols::NativeFrame> frames;
+  symbols::unwind({sample->registers}, sample->stack(), process, frames);
+  ASSERT_EQ(frames.size(), callers.size() + 1);
+  for (size_t i = 1; i < frames.size(); ++i)
+    EXPECT_EQ(frames[i].address + 1, callers[callers.size() - i]) << i;
 }
 
 TEST(AddressSpace, FindsWhatWasThereAtTheTime) {

@@ -7,9 +7,9 @@
 
 namespace timeloom::probe {
 
-#if defined(__x86_64__)
 inline constexpr size_t stack_pointer = 7;
 
+#if defined(__x86_64__)
 // Those that an unwinder needs at this place in the caller.
 __attribute__((always_inline)) inline void read_registers(wire::cpu::Registers& into) {
   __asm__ volatile(
@@ -29,11 +29,25 @@ inline wire::cpu::Registers registers_of(const ucontext_t& context) {
   }
   return registers;
 }
+#elif defined(__aarch64__)
+// The frame pointer, the stack pointer and the address take the places of x86-64's.
+__attribute__((always_inline)) inline void read_registers(wire::cpu::Registers& into) {
+  __asm__ volatile("str x29, [%0, 48]\n mov x9, sp\n str x9, [%0, 56]\n adr x9, .\n str x9, [%0, 128]"
+                   :
+                   : "r"(into.data())
+                   : "x9", "memory");
+}
+
+inline wire::cpu::Registers registers_of(const ucontext_t& context) {
+  const mcontext_t& given = context.uc_mcontext;
+  wire::cpu::Registers registers{};
+  registers[stack_pointer - 1] = given.regs[29];
+  registers[stack_pointer] = given.sp;
+  registers.back() = given.pc;
+  return registers;
+}
 #else
-// Stacks then have only their Python frames.
-inline constexpr size_t stack_pointer = 0;
-inline void read_registers(wire::cpu::Registers& /*unused*/) {}
-inline wire::cpu::Registers registers_of(const ucontext_t& /*unused*/) { return {}; }
+#error "Add this CPU's registers here."
 #endif
 
 }  // namespace timeloom::probe

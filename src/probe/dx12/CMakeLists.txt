@@ -1,4 +1,6 @@
-if(NOT TARGET timeloom_probe_vulkan OR NOT VKD3D_INCLUDE)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  return()
+elseif(NOT TARGET timeloom_probe_vulkan OR NOT VKD3D_INCLUDE)
   message(NOTICE "The Direct3D 12 probe is left out, as it needs Vulkan's and the headers of vkd3d.")
   return()
 endif()

@@ -1,13 +1,11 @@
-// Reads perf events and unwinds stacks, on a thread of its own, since neither can wait for the main one.
+// The thread that takes and unwinds stacks, which cannot wait for the recorder's main one.
 #pragma once
 
 #include <thread>
 
 #include "record/cpu/interrupter.h"
 #include "record/cpu/namer.h"
-#include "record/cpu/perf_events.h"
-#include "record/cpu/stack_builder.h"
-#include "record/cpu/thread_states.h"
+#include "record/cpu/perf_reader.h"
 #include "record/cpu/waiting_threads.h"
 
 namespace timeloom::record {
@@ -46,28 +44,14 @@ class Collector {
   size_t bytes_waiting() const { return bytes_waiting_; }
 
  private:
-  struct Process : ObservedProcess {
-    bool is_of_job = true;
-    bool was_gone = false;
-    trace::Nanos maps_are_old_at = 0;
-  };
-
   void run();
   void sleep();
   void pass(bool is_last, Interrupter& interrupter);
-  void take(const PerfRecord& record);
-  void take_sample(const PerfRecord& record, trace::Nanos time);
-  void take_task(const PerfRecord& record, trace::Nanos time);
-  void take_switch(const PerfRecord& record, trace::Nanos time);
-  void take_loss(bool is_of_samples, uint64_t count, trace::Nanos time);
   void answer(const Job& job);
   void take_running_job();
   void take_waiting_stacks(const std::vector<pid_t>& pids, bool wants_all);
   void take_interrupted(Interrupter& interrupter, const std::vector<pid_t>& pids);
   void add_python_and_finish(Sample& sample);
-  Process& process_with(pid_t pid);
-  bool covers(CpuOptions::Scope scope, const Process& process) const;
-  void read_maps(Process& process, trace::Nanos time);
   void forget_the_dead(trace::Nanos now);
   trace::Nanos now() const { return static_cast<int64_t>(wire::monotonic_ns()) - origin_; }
 
@@ -80,19 +64,12 @@ class Collector {
   StackBuilder builder_;
   ThreadStates states_;
   WaitingThreads waiting_;
+  Observations out_;
+  SeenProcesses processes_;
+  PerfReader reader_;
   trace::Nanos started_at_;
   trace::Nanos next_look_ = 0;
   trace::Nanos next_interrupt_ = trace::time_limit;
-  std::unordered_map<pid_t, Process> processes_;
-  Observations out_;
-  std::vector<PerfRecord> records_;
-  // Of each thread, in this pass.
-  std::unordered_map<pid_t, int> samples_left_;
-  // When a thread that runs Python will have its next sample.
-  trace::Nanos python_due_ = trace::time_limit;
-  uint64_t python_read_ = 0;
-  uint64_t python_missed_ = 0;
-  bool was_idle_ = false;
   trace::Nanos next_burial_ = 0;
 
   Fd wake_;

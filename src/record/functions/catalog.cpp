@@ -17,6 +17,20 @@
 #include "trace/writer.h"
 
 namespace timeloom::record {
+namespace {
+
+// The name of an overload has its parameters, which most patterns do not see.
+bool is_for_any(const Expression& pattern, const std::deque<std::string>& names) {
+  return std::ranges::any_of(names, [&pattern](const std::string& name) {
+    const std::string bare = instrument::without_abi_tags(name);
+    for (size_t end = 0; (end = bare.find('(', end + 1)) != std::string::npos;) {
+      if (pattern.is_in(bare.substr(0, end))) return true;
+    }
+    return pattern.is_in(name) || pattern.is_in(bare);
+  });
+}
+
+}  // namespace
 
 class FunctionCatalog::Worker {
  public:
@@ -154,6 +168,20 @@ std::vector<trace::Diagnostic> FunctionCatalog::finish(bool has_events) {
         {"source_silent",
          "No instrumented function was called while recording. The compiler may have inlined their calls.",
          trace::function_source, false});
+  }
+  if (!patches() || !worker_->has_matches) return news;
+  std::vector<std::string> unused;
+  for (const Expression& pattern : worker_->options.functions.choice->functions.included) {
+    const bool has_parameters = pattern.source().find("\\(") != std::string::npos;
+    if (!has_parameters && !is_for_any(pattern, worker_->names)) unused.push_back(pattern.source());
+  }
+  if (!unused.empty()) {
+    news.push_back(
+        {"pattern_unused",
+         text("No function was instrumented for: {}. `timeloom instrument --dry-run FILE` lists those "
+              "of a file. The compiler may have inlined one.",
+              first_few(unused)),
+         "", false});
   }
   return news;
 }
