@@ -4,6 +4,7 @@ project(timeloom VERSION 0.1.0 LANGUAGES C CXX)
 option(TIMELOOM_TESTS "Build the tests and the benchmarks" OFF)
 option(TIMELOOM_FUZZ "Build the fuzz targets for libFuzzer, and no other tests" OFF)
 option(TIMELOOM_WERROR "Treat compiler warnings as errors" OFF)
+option(TIMELOOM_JOIN_SOURCES "Compile neighbouring files as one, which halves the time of a first build" OFF)
 set(TIMELOOM_SANITIZE "" CACHE STRING "Sanitizers for everything but the probes, as for -fsanitize=")
 
 include(cmake/Toolchain.cmake)

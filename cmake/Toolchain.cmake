@@ -13,6 +13,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # GCC 12 sees impossible overlaps inside std::string (its bug 105329).
   add_compile_options(-Wno-restrict)
 endif()
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  # A fused multiply and add rounds differently, and a file should give the same numbers everywhere.
+  add_compile_options(-ffp-contract=off)
+endif()
 if(TIMELOOM_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -27,11 +31,31 @@ endif()
 add_library(timeloom_annotate INTERFACE)
 target_include_directories(timeloom_annotate INTERFACE ${PROJECT_SOURCE_DIR}/include)
 
+# Puts in place of the sources in a list a few files that include them. One with settings of its own stays.
+function(join_neighbours list)
+  foreach(file ${${list}})
+    get_source_file_property(definitions ${file} COMPILE_DEFINITIONS)
+    if(definitions)
+      list(APPEND alone ${file})
+    else()
+      list(APPEND plain ${file})
+    endif()
+  endforeach()
+  execute_process(COMMAND python3 ${PROJECT_SOURCE_DIR}/scripts/neighbours.py ${CMAKE_CURRENT_BINARY_DIR} ${plain}
+                  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} OUTPUT_VARIABLE joined COMMAND_ERROR_IS_FATAL ANY)
+  set(${list} ${alone} ${joined} PARENT_SCOPE)
+endfunction()
+
 # timeloom_library(NAME [IN_READER] SOURCES ... USES ...): one folder of src/, linked into the program, and with
 # IN_READER also into the shared library behind reader.h.
 function(timeloom_library name)
   cmake_parse_arguments(ARG "IN_READER" "" "SOURCES;USES" ${ARGN})
+  if(TIMELOOM_JOIN_SOURCES)
+    join_neighbours(ARG_SOURCES)
+    set(options -Wno-shadow -Wno-subobject-linkage)
+  endif()
   add_library(timeloom_${name} STATIC ${ARG_SOURCES})
+  target_compile_options(timeloom_${name} PRIVATE ${options})
   target_include_directories(timeloom_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(timeloom_${name} PUBLIC ${ARG_USES})
   if(ARG_IN_READER)

@@ -23,8 +23,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import neighbours
+
 TIDY = "clang-tidy-19"
-MOST_TOGETHER = 12
 ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -52,15 +53,6 @@ class Source:
     flags: tuple[str, ...]
     # It exists once the file has passed.
     mark: Path
-
-    @functools.cached_property
-    def own_names(self) -> set[str]:
-        """Roughly, those that another file may have too."""
-        text = self.path.read_text()
-        private = "".join(re.findall(r"^namespace \{$.*?^\}  // namespace$", text, re.MULTILINE | re.DOTALL))
-        declared = r"^(?:(?:class|struct|enum(?: class)?) (\w+)|\w[^=({\n]*?[ &*](\w+)(?: =|[({;]))"
-        names = {name for pair in re.findall(declared, private, re.MULTILINE) for name in pair if name}
-        return names | set(re.findall(r"^(?:#define|int) (main|[A-Z_]+)\b", text, re.MULTILINE))
 
 
 def configurations_of(file: Path) -> list[Path]:
@@ -94,19 +86,14 @@ def unchecked_sources(build: Path, cache: Path) -> list[Source]:
 
 
 def in_groups(sources: list[Source]) -> list[list[Source]]:
-    groups: list[list[Source]] = []
+    by_flags: dict[tuple[str, ...], dict[Path, Source]] = {}
     for source in sources:
-        for group in groups if source.path.suffix == ".cpp" else []:
-            is_alike = (group[0].flags, group[0].path.parent) == (source.flags, source.path.parent)
-            if (
-                is_alike
-                and len(group) < MOST_TOGETHER
-                and not any(source.own_names & other.own_names for other in group)
-            ):
-                group.append(source)
-                break
-        else:
-            groups.append([source])
+        by_flags.setdefault(source.flags, {})[source.path] = source
+    groups = [
+        [alike[path] for path in group]
+        for alike in by_flags.values()
+        for group in neighbours.in_groups(alike)
+    ]
     return sorted(groups, key=len, reverse=True)
 
 

@@ -2,8 +2,6 @@
 
 namespace timeloom::record {
 
-using trace::all_sources;
-
 namespace {
 
 trace::Diagnostic describe_gpu_loss(wire::Loss loss) {
@@ -132,13 +130,13 @@ trace::Diagnostic describe(wire::Loss loss) {
           "dropped_events",
           "Events dropped because a ring was full: {count}. The recorder was stopped, killed or behind, or "
           "--on-full=drop was given. Raise --ring-size, or leave the recorder a core.",
-          all_sources};
+          trace::all_sources};
     case wire::Loss::no_ring:
       return {
           "dropped_without_ring",
           "Events dropped because a thread could get no ring: {count}. It needs two free descriptors for a "
           "moment, and the recorder's socket. Raise `ulimit -n`, `-v` or `-f`.",
-          all_sources};
+          trace::all_sources};
     case wire::Loss::range_end:
       return {
           "dropped_range_ends",
@@ -167,13 +165,13 @@ trace::Diagnostic describe(wire::Loss loss) {
           "recorder_unreachable",
           "Tries to start a program where the recorder cannot be reached: {count}. It is in another network "
           "namespace and is not recorded. Run timeloom inside that namespace or container.",
-          all_sources};
+          trace::all_sources};
     case wire::Loss::fork:
       return {"fork_not_recorded",
               "Forked processes that are not recorded, nor the programs that they ran: {count}. Each needs "
               "two free descriptors, a file of 4 MiB in memory, and the recorder's socket. Raise `ulimit "
               "-n`, `-v` or `-f`.",
-              all_sources};
+              trace::all_sources};
     case wire::Loss::nvtx_displaced:
       return {"nvtx_displaced",
               "Programs whose NVTX calls go to another tool: {count}. Something in the job sets "
@@ -183,7 +181,7 @@ trace::Diagnostic describe(wire::Loss loss) {
       return {"library_not_hooked",
               "Functions of libraries that could not be hooked, whose calls are missing: {count}. The "
               "system forbids changing a library's pages, or the program has loaded them many times over.",
-              all_sources};
+              trace::all_sources};
     case wire::Loss::object_not_named:
       return {
           "objects_not_named",
@@ -205,7 +203,7 @@ trace::Diagnostic ring_stall() {
       "ring_stall",
       "Threads waited {count} microseconds for the recorder, which lengthens the ranges around those waits. "
       "Raise --ring-size, leave the recorder a core, or use --on-full=drop.",
-      all_sources, false};
+      trace::all_sources, false};
 }
 
 trace::Diagnostic ring_overwritten() {
@@ -213,7 +211,7 @@ trace::Diagnostic ring_overwritten() {
       "ring_overwritten",
       "Stretches of a ring that made no sense and were skipped: {count}. The program writes to memory that "
       "is not its own. Try it under AddressSanitizer.",
-      all_sources};
+      trace::all_sources};
 }
 
 trace::Diagnostic memory_not_mapped() {
@@ -221,7 +219,7 @@ trace::Diagnostic memory_not_mapped() {
       "memory_not_mapped",
       "Processes or threads that are not recorded because the recorder could not map their memory: {count}. "
       "Raise `ulimit -n` or `ulimit -v`.",
-      all_sources};
+      trace::all_sources};
 }
 
 trace::Diagnostic end_without_start() {

@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,9 @@ pytest.register_assert_rewrite(
 )
 
 import gpu  # noqa: E402
+
+# A job in the background starts with it ignored, and would pass that on to each program.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

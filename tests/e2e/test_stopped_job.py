@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from sessions import puppet
 from support import (
     PATIENCE,
     TIMELOOM,
@@ -158,6 +159,16 @@ def test_a_tiny_ring_loses_nothing_while_the_recorder_runs_and_its_waits_are_rec
     assert range_counts() == {":step": 20000, ":outer": 1}
     assert diagnostics()["ring_stall"] > 0
     assert named(events("timeloom"), "waiting for the recorder")
+
+
+def test_frequent_signals_do_not_shorten_the_wait_for_the_recorder():
+    with puppet(TIMELOOM, "profile", "-o", "run", "--ring-size=16K") as server:
+        server("alarms")
+        began = time.monotonic()
+        os.kill(server.process.pid, signal.SIGSTOP)
+        os.waitpid(server.process.pid, os.WUNTRACED)
+        server("ranges flood 5000")
+        assert time.monotonic() - began >= 1
 
 
 def test_stats_during_a_recording_sees_a_prefix():

@@ -1,12 +1,9 @@
 """Runs these modules of CPython's own regression suite, and prints the result of each test."""
 
 import io
-import signal
 import sys
 import unittest
 
-# A job in the background starts with it ignored, and test_generators sends it.
-signal.signal(signal.SIGINT, signal.default_int_handler)
 log = io.StringIO()
 suite = unittest.defaultTestLoader.loadTestsFromNames(f"test.{name}" for name in sys.argv[1:])
 result = unittest.TextTestRunner(log, verbosity=2).run(suite)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #include "common.h"
@@ -60,6 +61,13 @@ __attribute__((noipa)) static void* poll_busily(void* unused) {
 static void* tick(void* unused) {
   for (;; sleep_ms(2)) make_ranges("tick", 1);
   return unused;
+}
+
+static void on_alarm(int number) { (void)number; }
+
+static void start_alarms(void) {
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL);
+  setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
 }
 
 /* With the modules of tests/ordeals. */
@@ -130,6 +138,7 @@ static long obey(const char* verb) {
   if (IS("burn_thread")) pthread_join(start_thread(burn_in_thread, NULL), NULL);
   if (IS("ticker")) start_thread(tick, NULL);
   if (IS("poller")) start_thread(poll_busily, NULL);
+  if (IS("alarms")) start_alarms();
   if (IS("chdir")) CHECK(chdir(name) == 0);
   if (IS("abort")) abort();
   if (IS("fault")) *(volatile long*)count = 1;

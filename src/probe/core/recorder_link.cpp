@@ -126,10 +126,11 @@ bool Patience::wait(uint64_t other_progress) {
     image.gave_up_at.store(heartbeat + 1, std::memory_order_relaxed);
     return false;
   }
-  // Naps are counted, not timed, so that time spent stopped by Ctrl-Z is not held against the recorder.
+  // Neither time spent stopped by Ctrl-Z nor a nap that a signal cuts short is held against the recorder.
   const long nap = std::clamp(waited_ns_ / 4, 20'000L, 5'000'000L);
+  const uint64_t start = wire::monotonic_ns();
   raw::sleep_ns(nap);
-  waited_ns_ += nap;
+  waited_ns_ += std::min(nap, static_cast<long>(wire::monotonic_ns() - start));
   return true;
 }
 

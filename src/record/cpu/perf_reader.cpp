@@ -1,6 +1,7 @@
 #include "record/cpu/perf_reader.h"
 
 #include "base/bytes.h"
+#include "record/cpu/namer.h"
 
 namespace timeloom::record {
 namespace {

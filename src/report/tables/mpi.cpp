@@ -18,7 +18,7 @@ using trace::mpi::Event;
 constexpr std::array sources = {"MPI_OTHER_EVENTS", "MPI_START_WAIT_EVENTS", "MPI_P2P_EVENTS",
                                 "MPI_RMA_EVENTS", "MPI_COLLECTIVES_EVENTS"};
 
-uint32_t source_of(const trace::Type& type) {
+uint32_t source_label_of(const trace::Type& type) {
   const Event event = trace::mpi::event_of(type.has(trace::role::summary) ? summarised_type(type) : type);
   if (event == Event::call || event == Event::file || event == Event::count) return 0;
   return event <= Event::polls ? 1 : event == Event::access ? 3 : event < Event::collective ? 2 : 4;
@@ -32,7 +32,7 @@ std::optional<int64_t> if_known(const Field& field, size_t row) {
 
 Table mpi_event_summary(Query& query) {
   std::vector<uint32_t> labels(query.run().types().size());
-  std::ranges::transform(query.run().types(), labels.begin(), source_of);
+  std::ranges::transform(query.run().types(), labels.begin(), source_label_of);
   const auto summary =
       summarise_by_name(query, [&labels](trace::TypeId type) { return labels[number(type)]; });
   if (query.run().count([](const trace::Type& type) { return trace::mpi::event_of(type) == Event::polls; }) >
