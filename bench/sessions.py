@@ -121,7 +121,7 @@ def server() -> None:
     if not os.path.lexists("redis-server"):
         os.symlink(shutil.which("redis-check-rdb") or sys.exit("Redis is not installed"), "redis-server")
     requests, rounds = 30_000, 40
-    starts = {"alone": [], "recorded": RECORD, "dormant": LAUNCH}
+    starts: dict[str, list[str]] = {"alone": [], "recorded": RECORD, "dormant": LAUNCH}
     ports = {name: free_port() for name in starts}
     seconds: dict[str, list[float]] = {name: [] for name in starts}
     with contextlib.ExitStack() as stack:

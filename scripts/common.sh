@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # Its variables are for those that source it.
 # What the scripts share. They source it, and then run in the root of the checkout.
 
 set -euo pipefail

@@ -14,7 +14,6 @@ namespace {
 using wire::Settings;
 
 constexpr const char* nvtx_library = "libtimeloom-nvtx.so";
-constexpr const char* hooks_library = "libtimeloom-libraries.so";
 constexpr const char* on_x86_64([[maybe_unused]] const char* library) {
 #ifdef __x86_64__
   return library;
@@ -22,6 +21,7 @@ constexpr const char* on_x86_64([[maybe_unused]] const char* library) {
   return nullptr;
 #endif
 }
+constexpr const char* hooks_library = on_x86_64("libtimeloom-libraries.so");
 constexpr const char* rocm_library = on_x86_64("libtimeloom-hip.so");
 
 std::string why_nvtx_is_silent() {
@@ -43,8 +43,7 @@ std::string why_hip_is_silent() {
 }
 std::string why_openmp_is_silent() {
   return "The program used no OpenMP, or OMP_TOOL is disabled, or it loaded gcc's libgomp, which has no "
-         "OMPT, from a "
-         "script or a plugin. For that, add -e LD_PRELOAD=libomp.so.5.";
+         "OMPT, from a script or a plugin. For that, add -e LD_PRELOAD=libomp.so.5.";
 }
 std::string why_kokkos_is_silent() {
   return "The program did not call Kokkos::initialize, or its Kokkos was built without Kokkos_ENABLE_LIBDL.";
@@ -100,8 +99,8 @@ constexpr auto sources = std::to_array<Source>({
      wire::openmp_variable, why_openmp_is_silent, Settings::trace_openmp},
     {"kokkos", "Kokkos kernels, regions, copies and allocations", false, "libtimeloom-kokkos.so",
      wire::kokkos_variable, why_kokkos_is_silent, Settings::trace_kokkos},
-    {"opengl", "OpenGL and OpenGL ES calls, GPU time and frames", true, "libtimeloom-opengl.so", nullptr,
-     why_opengl_is_silent, Settings::trace_opengl},
+    {"opengl", "OpenGL and OpenGL ES calls, GPU time and frames", true, on_x86_64("libtimeloom-opengl.so"),
+     nullptr, why_opengl_is_silent, Settings::trace_opengl},
     {.name = "vulkan",
      .description = "Vulkan calls, GPU time and frames",
      .library = "libtimeloom-vulkan.so",

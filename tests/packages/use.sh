@@ -5,10 +5,10 @@ set -euo pipefail
 
 "$1" profile -f -o run sh -c 'sleep 0.1; ls / >/dev/null'
 "$1" stats run.tloom
-rm -f url
-mkfifo url
-"$1" view --no-open run.tloom >url &
-read -r url <url
+rm -f printed
+mkfifo printed
+"$1" view --no-open run.tloom >printed &
+read -r url <printed
 address=${url#http://}
 host=${address%%/*}
 exec 3<>"/dev/tcp/${host%:*}/${host#*:}"
