@@ -66,7 +66,8 @@ void Edit::remove(uint32_t call) {
 void Edit::remove(uint32_t lane, Interval time) {
   shorten(lane, time, 1);
   for (uint32_t op = near_op_; op < graph.lanes[lane].ops.last && graph.ops[op].end <= time.end; ++op) {
-    if (graph.ops[op].start >= time.start && graph.ops[op].is_os_wait()) release(op);
+    const Op& call = graph.ops[op];
+    if (call.start >= time.start && (call.is_os_wait() || call.kind == Kind::io)) release(op);
   }
 }
 

@@ -5,6 +5,7 @@
 #include "analyze/rules/rules.h"
 #include "analyze/trust.h"
 #include "report/selected_graph.h"
+#include "trace/diagnostic.h"
 
 namespace timeloom::analyze {
 namespace {
@@ -91,6 +92,18 @@ void run_rules(Study& study, Phase phase, const Options& options, std::vector<Fi
   }
 }
 
+void add_circumstances(Study& study, Analysis& analysis) {
+  for (const trace::Diagnostic& found : read_diagnostics(study.machine.run(), {})) {
+    if (found.name == "saved") analysis.circumstances.push_back(printable(found.text()));
+  }
+  if (std::ranges::count(analysis.findings, std::string_view("oversubscription"), &Finding::rule) > 0) {
+    return;
+  }
+  if (std::optional<std::string> lack = describe_lack_of_cores(study.machine, analysis.phases.steady)) {
+    analysis.circumstances.push_back(std::move(*lack));
+  }
+}
+
 }  // namespace
 
 std::span<const Rule> all_rules() { return rules; }
@@ -126,6 +139,7 @@ Analysis analyze(trace::Run& run, const report::Selection& selection, const Opti
         phase == Phase::start_up ? scaled(phases.step, static_cast<double>(phases.steps.warm_up)) : 0;
     run_rules(study, phase, options, analysis.findings);
   }
+  add_circumstances(study, analysis);
   tables.get();
   return analysis;
 }

@@ -46,6 +46,8 @@ struct Analysis {
   // These two are of the steady state.
   graph::PathSummary path;
   std::vector<report::IdleRow> idle;
+  // Why it was saved, and whether it had its cores to itself.
+  std::vector<std::string> circumstances;
   std::vector<std::string> limits;
 };
 

@@ -36,7 +36,9 @@ std::optional<Finding> weigh_waits(Study& study, const std::vector<uint32_t>& wa
   if (found->gain == most && most < all.total()) {
     found->evidence.emplace_back("The gain ends where the machine's cores are full.");
   }
-  show(study, *found, "The longest", all.top().op);
+  const uint32_t longest = all.top().op;
+  show(study, *found, "The longest", longest);
+  found->evidence.back() += meanwhile(study, end_of(longest), graph.ops[longest].start);
   return found;
 }
 

@@ -125,8 +125,9 @@ void print_rules(const Graph& graph, const Analysis& analysis, const Options& ch
   }
   for (const Rule* rule : chosen.rules) {
     if (std::ranges::find(analysis.findings, rule->name, &Finding::rule) != analysis.findings.end()) continue;
-    console::notice(text("{} finds no gain of {}% or more. --min-gain lowers that.", rule->name,
-                         100 * chosen.least_gain));
+    console::notice(chosen.least_gain == 0 ? text("{} finds no gain.", rule->name)
+                                           : text("{} finds no gain of {}% or more. --min-gain lowers that.",
+                                                  rule->name, 100 * chosen.least_gain));
   }
   for (const std::string& limit : analysis.limits) console::warning(limit);
 }
@@ -173,6 +174,8 @@ void print_prediction(trace::Run& run, const Changes& changes, const StatsOption
   std::vector<std::string> said = prediction.notes;
   if (const std::optional<Format> format = report::format_for_reading(options)) {
     said.push_back(outcome_of(prediction));
+    Machine machine(graph);
+    if (auto lack = describe_lack_of_cores(machine, graph.time)) said.push_back(std::move(*lack));
     report::print_for_reading(*format, [&](const Output& out) {
       if (report::is_plain(*format)) {
         for (const std::string& sentence : said) out(wrapped(sentence));

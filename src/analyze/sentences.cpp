@@ -34,6 +34,7 @@ std::vector<std::string> summary_of(const Graph& graph, const Analysis& analysis
                        readable_time(step), steps.basis);
   said.push_back(after >= shortest_phase ? text("{} Wrap-up takes {}.", phases, readable_time(after))
                                          : phases);
+  said.insert(said.end(), analysis.circumstances.begin(), analysis.circumstances.end());
   return said;
 }
 
@@ -61,9 +62,25 @@ std::string verdict_of(const Graph& graph, const Analysis& analysis, double leas
                  share(on_gpu), std::exchange(path, "the path"));
   }
   const graph::PathRow& top = analysis.path.rows[0];
+  const Nanos idle = analysis.path.total(Activity::unrecorded) + analysis.path.total(Activity::sleep) +
+                     analysis.path.total(Activity::wait);
+  if (!has_findings && graph.ranges.empty() && graph.lanes.size() > 1 && graph.devices.empty() &&
+      idle > length_of(analysis.phases.steady) / 10 * 9) {
+    said += text(
+        "For {} of the time it only waits, as the main thread of a server does. `timeloom stats` has what "
+        "all threads did, and a range around each request lets `analyze` follow those. ",
+        share(idle));
+  }
   if (top.label.name != StringId::empty) {
     return said + text("The largest part of {} is {} ({}), with {}.", path, quoted(graph, top.label.name),
                        name_of(top.label.activity), share(top.on_path));
+  }
+  if (top.label.activity == Activity::unrecorded) {
+    return said +
+           text(
+               "Nothing is known to set the pace in {} of {}. Its thread was then in a wait that began "
+               "before the recording, or never ended.",
+               share(top.on_path), path);
   }
   return said + text("The largest part of {} is {}, with {}.{}", path,
                      top.label.activity == Activity::host ? "host code outside any range"

@@ -1,5 +1,6 @@
 #include "analyze/trust.h"
 
+#include "analyze/name_test.h"
 #include "analyze/words.h"
 #include "base/error.h"
 #include "graph/build.h"
@@ -27,17 +28,29 @@ Tally find_blind_waits(const Graph& graph) {
   return waits;
 }
 
-// Calls of MPI that had gone on for a tenth of the run, and a second, when the recording ended.
+// Calls of MPI and waits for a lock that had gone on for a tenth of the run, and a second, when the recording
+// ended.
 Tally find_stuck_calls(const Graph& graph) {
   const Nanos least = std::max<Nanos>(graph.length() / 10, 1'000'000'000);
   Tally calls;
   for (uint32_t at = 0; at < graph.ops.size(); ++at) {
     const Op& op = graph.ops[at];
-    if (op.kind == Kind::exchange && (op.flags & Op::cut_at_end) != 0 && op.duration() > least) {
+    if ((op.kind == Kind::exchange || op.kind == Kind::lock) && (op.flags & Op::cut_at_end) != 0 &&
+        op.duration() > least) {
       calls.add(op.name, at, op.duration());
     }
   }
   return calls;
+}
+
+bool has_unrecorded_mpi(const Graph& graph) {
+  if (graph.samples.empty()) return false;
+  if (std::ranges::count(graph.ops, Kind::exchange, [](const Op& op) -> Kind { return op.kind; }) > 0)
+    return false;
+  StackTest is_in_mpi(graph.run->names(),
+                      [&graph](StringId name) { return graph.text(name).starts_with("PMPI_"); });
+  return std::ranges::any_of(graph.samples,
+                             [&](const graph::Sample& sample) { return is_in_mpi(sample.stack); });
 }
 
 bool are_separate_runs(const trace::Run& run) {
@@ -69,6 +82,19 @@ void check_has_events(const Graph& graph) {
   throw Error("The trace has no calls, ranges, samples or GPU work. `timeloom stats` shows what it has.");
 }
 
+std::optional<std::string> describe_lack_of_cores(Machine& machine, Interval window) {
+  Nanos running = 0, preempted = 0;
+  machine.each_turn(window, [&](const Machine::Turn& turn) {
+    running = sum(running, turn.running);
+    preempted = sum(preempted, turn.preempted);
+  });
+  if (preempted <= std::max(running / 2, length_of(window) / 5)) return std::nullopt;
+  return text(
+      "Its threads had no core for {} of the time in which they could have run. If other programs took the "
+      "cores, all times here are too long, and ranks or threads wait for each other more.",
+      percent(ratio(preempted, running + preempted)));
+}
+
 std::vector<std::string> limits_of_replay(const Graph& graph, Nanos replayed) {
   constexpr size_t most_warnings = 5;
   constexpr double far = 0.02;
@@ -82,10 +108,16 @@ std::vector<std::string> limits_of_replay(const Graph& graph, Nanos replayed) {
     limits.push_back(found.text());
   }
   if (const Tally stuck = find_stuck_calls(graph); stuck.count() > 0) {
-    limits.push_back(text(
-        "The job may have hung: at the end, {} of MPI had not returned: {}. `timeloom stats -r rank_list` "
-        "shows where each rank was.",
-        count_of(stuck.count(), "long call"), list_names(graph, stuck)));
+    limits.push_back(
+        text("The job may have hung: at the end, {} had not returned: {}. `timeloom where` shows where each "
+             "thread and rank was.",
+             count_of(stuck.count(), "long call"), list_names(graph, stuck)));
+  }
+  if (has_unrecorded_mpi(graph)) {
+    limits.emplace_back(
+        "The program uses MPI, but its calls are not recorded, so waits for other ranks look like work. "
+        "Record "
+        "with --trace=mpi,nvtx,osrt.");
   }
   std::ranges::move(limits_of(graph), std::back_inserter(limits));
   if (const std::optional<trace::Diagnostic> clocks = clock_diagnostic(*graph.run)) {

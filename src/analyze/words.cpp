@@ -72,6 +72,18 @@ std::string place_of(Study& study, uint32_t lane, Interval time) {
   return place;
 }
 
+std::string meanwhile(Study& study, Point point, Nanos since) {
+  const Graph& graph = study.graph;
+  const uint32_t own = graph.lane_of(op_of(point));
+  graph::Piece longest = {{0, 0}};
+  walk_back(graph, point, own, since, graph.lanes[own].is_queue(), [&](const graph::Piece& piece) {
+    const bool is_of_another = piece.lane != own && !graph.lanes[piece.lane].is_queue();
+    if (is_of_another && piece.length() > longest.length()) longest = piece;
+    return true;
+  });
+  return longest.length() > 0 ? text(" Meanwhile: {}.", place_of(study, longest.lane, longest.time)) : "";
+}
+
 void show(Study& study, Finding& finding, const char* lead, uint32_t lane, Interval time) {
   finding.example = {time, study.graph.lanes[lane].track};
   finding.evidence.push_back(text("{}: {}, on {}.", lead, when(time), place_of(study, lane, time)));
@@ -97,15 +109,9 @@ void show_gap(Study& study, Finding& finding, uint32_t op, Nanos length) {
   const uint32_t queue = graph.lane_of(op);
   const Interval gap = {graph.ops[op].start - length, graph.ops[op].start};
   finding.example = {gap, graph.lanes[queue].track};
-  std::string line = text("The longest gap: {}, before {} on {}.", when(gap),
-                          quoted(graph, graph.ops[op].name), describe(graph, graph.lanes[queue]));
-  graph::Piece longest = {{0, 0}};
-  walk_back(graph, start_of(op), queue, gap.start, true, [&](const graph::Piece& piece) {
-    if (!graph.lanes[piece.lane].is_queue() && piece.length() > longest.length()) longest = piece;
-    return true;
-  });
-  if (longest.length() > 0) line += text(" Meanwhile: {}.", place_of(study, longest.lane, longest.time));
-  finding.evidence.push_back(line);
+  const std::string line = text("The longest gap: {}, before {} on {}.", when(gap),
+                                quoted(graph, graph.ops[op].name), describe(graph, graph.lanes[queue]));
+  finding.evidence.push_back(line + meanwhile(study, start_of(op), gap.start));
 }
 
 }  // namespace timeloom::analyze

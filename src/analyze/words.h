@@ -36,6 +36,9 @@ inline std::string list_names(const Graph& graph, const Tally& tally) {
 // `thread 7, in the range step > load, at read_batch (train.py:12)`, with as much as is known.
 std::string place_of(Study& study, uint32_t lane, Interval time);
 
+// " Meanwhile: PLACE." for the longest piece of another thread on the way to a point since then, or nothing.
+std::string meanwhile(Study& study, Point point, Nanos since);
+
 // Makes an operation the finding's example, and adds a line such as "The longest: 2 ms at 1.5 s, on ...".
 void show(Study& study, Finding& finding, const char* lead, uint32_t op);
 // The same for the gap that an operation ends.

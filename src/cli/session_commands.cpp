@@ -73,7 +73,13 @@ bool take_answers(Call& call, const std::function<void(const Call::Answer&)>& ta
 bool take_endings(Call& call) {
   std::vector<record::Ending> endings;
   const bool is_fine = take_answers(call, [&](const Call::Answer& answer) {
-    if (!answer.fields.get("verdict").empty()) say(endings.emplace_back(record::ending_in(answer.fields)));
+    if (answer.fields.get("verdict").empty()) return;
+    record::Ending& ending = endings.emplace_back(record::ending_in(answer.fields));
+    for (trace::Diagnostic& diagnostic : ending.diagnostics) {
+      if (record::without_rank(answer.session) != answer.session)
+        diagnostic.message.insert(0, answer.session + ": ");
+    }
+    say(ending);
   });
   if (endings.size() > 1 && folder_of(endings[0].path) == folder_of(endings[1].path))
     endings[0].path = folder_of(endings[0].path);
@@ -188,6 +194,8 @@ int run_shutdown(const Words& words) {
   // The recorder itself waits 10 seconds for the program.
   if (!call.await_exit(15'000'000'000))
     console::warning("The recorder is still there. `timeloom sessions list` has its pid.");
+  else if (is_fine)
+    console::notice("The session has ended.");
   return is_fine ? 0 : 1;
 }
 

@@ -90,19 +90,25 @@ std::string steps(const Comparison& all) {
                                          count_of(before.warm_up, "step"), after.warm_up);
   const std::string noise = all.step.verdict == Verdict::too_few
                                 ? "They are too few to tell a change from noise."
-                                : text("Noise accounts for up to {:.1f}%.", percent_of(all.step.noise));
+                                : text("Noise accounts for up to {:.1f}%.",
+                                       std::abs(percent_of(std::copysign(all.step.noise, all.step.change))));
   return text("{}, marked by {}.{} The median step took {} before and {} after. {}", counts, after.basis,
               warm_up, time_text(all.before.steady.steps.median), time_text(all.after.steady.steps.median),
               noise);
 }
 
-std::string about(const Change& change, bool by_step) {
+std::string about(const Comparison& all, const Change& change) {
+  const bool by_step = all.differs_in_steps();
   const Measured& before = change.before;
   const Measured& after = change.after;
   const double growth = by_step ? change.step_growth : change.growth;
   const std::string name = name_text(change.key);
-  const std::string effect = text("{} {} in {}", time_text(std::abs(growth)), growth < 0 ? "less" : "more",
-                                  by_step ? "a step" : "all");
+  const double longest = by_step ? std::max(all.before.steady.steps.median, all.after.steady.steps.median)
+                                 : static_cast<double>(std::max(all.before.length, all.after.length));
+  const std::string effect =
+      text("{} {} in {}{}{}", time_text(std::abs(growth)), growth < 0 ? "less" : "more",
+           by_step ? "a step" : "all", std::abs(growth) > longest ? ", over all threads" : "",
+           change.key.first == Kind::function ? ", without what it calls" : "");
   if (change.count >= Change::came || change.key.first == Kind::function) {
     return text("{} is {}: {}.", name, verdict_text(change), effect);
   }
@@ -168,7 +174,7 @@ std::vector<std::string> sentences(const Comparison& all) {
              "does that, and so may other compiler flags. Record both again to tell.",
              longer_text(1, std::exp(all.shift))));
   }
-  for (const Change* change : largest_changes(all)) said.push_back(about(*change, all.differs_in_steps()));
+  for (const Change* change : largest_changes(all)) said.push_back(about(all, *change));
   return said;
 }
 

@@ -127,7 +127,7 @@ std::vector<std::string> limits_of(const Graph& graph) {
       std::ranges::count_if(graph.lanes, is_busy_thread) > 1) {
     limits.emplace_back(
         "The trace has no OS calls, so it does not show one thread waiting for another, and each counts as "
-        "independent. Record with --trace=osrt.");
+        "independent. Record with --trace=osrt, which takes `profile` or `launch`, and not --pid.");
   }
   return limits;
 }

@@ -103,7 +103,15 @@ bool is_left_waiting(const Graph& graph, const Process& process) {
   const Point last = last_of_thread(graph, graph.lanes[process.main_thread]);
   // A cut file may lack the wait itself.
   const bool falls_silent = !process.has_work && graph.time.end - graph.at(last) > graph.length() / 10;
-  return is_end(last) ? falls_silent : graph.ops[op_of(last)].kind >= Kind::thread_wait;
+  if (falls_silent && is_end(last)) return true;
+  // That of a server only takes connections. Ranges tell those that serve them from its helpers.
+  const Slice ops = graph.lanes[process.main_thread].ops;
+  const Op& op = graph.ops[ops.last - 2];
+  const auto has_ranges = [](const Lane& lane) { return lane.ranges.size() > 0; };
+  const bool listens = (op.flags & Op::cut_at_end) != 0 && (op.kind == Kind::wait || op.kind == Kind::io) &&
+                       !process.has_work && mostly_waits(graph, ops) &&
+                       std::ranges::any_of(part(graph.lanes, process.threads), has_ranges);
+  return listens || (!is_end(last) && graph.ops[op_of(last)].kind >= Kind::thread_wait);
 }
 
 void add_goals_of(Graph& graph, const Process& process, std::vector<bool>& is_worker) {

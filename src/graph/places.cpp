@@ -14,8 +14,8 @@ using trace::Frame;
 using trace::StackId;
 
 bool is_installed(std::string_view path) {
-  return path.starts_with("/usr/") || path.starts_with("/lib") || path.starts_with('<') ||
-         path.starts_with("/opt/rocm") || path.find("libamdhip64") != path.npos ||
+  return path.starts_with("/usr/") || path.find("/usr/include/") != path.npos || path.starts_with("/lib") ||
+         path.starts_with('<') || path.starts_with("/opt/rocm") || path.find("libamdhip64") != path.npos ||
          path.find("libhsa-runtime") != path.npos || path.find("-packages/") != path.npos ||
          path.find("/lib/python") != path.npos || path.ends_with("/sitecustomize.py");
 }

@@ -210,11 +210,21 @@ std::optional<Point> last_act(const Draft& draft, const End& wait, const std::ve
   return last;
 }
 
+// Where the cores are full, a reader may get one only long after another process wrote to it.
+bool may_have_woken(const Graph& graph, const End* cause, const End& wait) {
+  if (cause == nullptr) return false;
+  const Op& op = graph.ops[wait.op];
+  const bool is_of_another = graph.lanes[cause->lane].process != graph.lanes[wait.lane].process;
+  const Nanos latency =
+      is_of_another ? std::clamp(op.duration() / 2, wake_latency, exit_latency) : wake_latency;
+  return cause->time >= std::max(op.start, op.end - latency);
+}
+
 void infer_wakers(Draft& draft, const std::vector<bool>& is_linked) {
   const Graph& graph = draft.graph;
   const auto is_write = [&graph](const Op& op) {
     const std::string_view name = graph.text(op.name);
-    return name.find("write") != name.npos || name.starts_with("send");
+    return name.find("write") != name.npos || name.starts_with("send") || name == "connect";
   };
   // A signal wakes only within its process, so that is part of its key.
   const auto key = [](Waker waker, const Lane& lane) {
@@ -252,7 +262,7 @@ void infer_wakers(Draft& draft, const std::vector<bool>& is_linked) {
     const Lane& lane = graph.lanes[wait.lane];
     const End* cause =
         latest(wakers, key(op.kind >= Kind::thread_wait ? signal : message, lane), op.end, wait.lane);
-    if (cause == nullptr || cause->time < std::max(op.start, op.end - wake_latency)) {
+    if (!may_have_woken(graph, cause, wait)) {
       cause = op.kind <= Kind::wait ? latest(wakers, key(exit, lane), op.end, wait.lane) : nullptr;
       const bool is_of_another = cause != nullptr && graph.lanes[cause->lane].process != lane.process;
       if (!is_of_another || cause->time < std::max(op.start, op.end - exit_latency)) {

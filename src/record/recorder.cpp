@@ -187,6 +187,7 @@ Nanos Recorder::cycle() {
     next_review_ = now + pause_for(checkpoint_interval);
   }
   if (now >= next_checkpoint_) checkpoint(now);
+  if (now - recording_.zero > 10'000 * millisecond) report_unseen_triggers(recording_, true);
 
   // Aim to find the fullest ring a third full. At half, its thread spends system calls on waking us.
   const auto elapsed = static_cast<double>(now - std::exchange(last_cycle_, now));

@@ -19,7 +19,18 @@ void report_missing_sources(Recording& recording) {
   }
 }
 
+void report_unseen_triggers(Recording& recording, bool says_at_once) {
+  for (std::string& doubt : recording.triggers.take_doubts()) {
+    const trace::Nanos now = recording.clock.now();
+    const trace::Diagnostic diagnostic = {
+        .name = "trigger_unseen", .message = std::move(doubt), .time = {now, now}};
+    recording.report(diagnostic);
+    if (says_at_once) say(diagnostic);
+  }
+}
+
 void report_silence(Recording& recording, trace::Nanos end) {
+  report_unseen_triggers(recording, false);
   const Options& options = recording.options;
   const CaptureOptions& capture = recording.capture.options();
   if (recording.capture.overlapping({0, end}).empty()) {

@@ -64,8 +64,9 @@ void add_steps(Query& query, Locks& locks, Sorter<Step>& steps) {
       if (released[row] != 0) {
         steps.add({process, released[row], event.start, Step::release, event.track, event.start});
       }
-      if (awaited[row] != 0 && event.flags == 0 &&
-          (type.has(trace::role::lock) || locks.gil_holding(process, awaited[row]))) {
+      if (awaited[row] == 0) continue;
+      // One that never ended may be a deadlock. But at Python's exit, other threads never get the GIL again.
+      if (locks.gil_holding(process, awaited[row]) ? event.flags == 0 : type.has(trace::role::lock)) {
         steps.add({process, awaited[row], event.end, Step::wait, event.track, event.start});
       }
     }

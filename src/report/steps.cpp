@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "base/format.h"
 #include "base/text.h"
@@ -28,6 +29,7 @@ constexpr size_t most_tracks = 3;
 constexpr size_t most_in_turn = 8;
 constexpr size_t sampled_steps = 64;
 constexpr std::string_view profiler_step = "ProfilerStep##";
+constexpr std::string_view loader_prefix = "enumerate(DataLoader)#";
 
 double median_of(std::vector<double> values) {
   const auto middle = values.begin() + static_cast<ptrdiff_t>((values.size() - 1) / 2);
@@ -186,6 +188,15 @@ const Series* outermost(const std::vector<Series>& ranges) {
   return best == loops.end() ? nullptr : best->first;
 }
 
+// The loader's last call has no turn after it, if it only ends the loop.
+Steps from_loader(Query& query, const Series& loader, const std::vector<Series>& ranges) {
+  Steps steps = make_steps(query, {&loader}, ranges, quoted("range", loader_prefix), 0.1);
+  if (steps.times.size() > least_steps && steps.times.back().end == loader.times.back().end) {
+    steps.times.pop_back();
+  }
+  return steps;
+}
+
 // Nothing if other sources should be tried. A trace of one ProfilerStep has no steps, whatever repeats in it.
 std::optional<Steps> from_ranges(Query& query) {
   // PyTorch's operators repeat within a step. Its own traces tell them from annotations by their category.
@@ -208,9 +219,24 @@ std::optional<Steps> from_ranges(Query& query) {
     return range.count < least_steps || name(range).starts_with("aten::") ||
            name(range).starts_with("autograd::");
   });
+  // What repeats in a loader's workers is no step. Its own calls are uneven, as the workers finish in bursts.
+  const auto is_loader = [&](const Series& range) { return name(range).starts_with(loader_prefix); };
+  std::set<TrackId> loading;
+  for (const Series& range : ranges) {
+    if (is_loader(range)) loading.insert(query.run().process_of(range.track));
+  }
+  std::erase_if(ranges, [&](const Series& range) {
+    return !loading.empty() && !loading.contains(query.run().process_of(range.track));
+  });
   keep_heaviest(ranges, most_ranges);
   collect_times(query, filter, ranges);
   const Series* best = outermost(ranges);
+  if (const auto loader = std::ranges::find_if(ranges, is_loader);
+      loader != ranges.end() && loader->times.size() >= least_steps &&
+      (best == nullptr || (query.run().type(best->type).attributes.get("domain") == "PyTorch" &&
+                           best->count + 1 >= loader->count))) {
+    return from_loader(query, *loader, ranges);
+  }
   if (best == nullptr || static_cast<double>(best->extent()) < longest / 50) return std::nullopt;
   return make_steps(query, {best}, ranges, quoted("range", query.folded_text(name_of(*best))), 0.1);
 }

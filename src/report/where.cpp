@@ -59,7 +59,9 @@ std::vector<Group> group(Run& run, const Whereabouts& all) {
   threads.reserve(all.threads.size());
   for (const Thread& thread : all.threads) threads.push_back(&thread);
   std::ranges::stable_sort(threads, {}, [&run](const Thread* thread) {
-    return std::tuple(run.rank(thread->track), run.pid(thread->track), run.tid(thread->track));
+    // Each rank has idle helpers, which come after all main threads.
+    const TrackId id = thread->track;
+    return std::tuple(run.rank(id) && run.tid(id) != run.pid(id), run.rank(id), run.pid(id), run.tid(id));
   });
   std::vector<Group> groups;
   std::map<std::string, size_t> places;
@@ -108,11 +110,13 @@ std::string describe_open(const Run& run, const Group& group, size_t level) {
   const std::string from = readable_time(least->open[level].age);
   const std::string to = readable_time(most->open[level].age);
   const Whereabouts::Open& open = group[0]->open[level];
+  const bool is_request = open.kind == Whereabouts::Open::request;
   const bool are_alike = std::ranges::all_of(
       group, [&](const Thread* thread) { return thread->open[level].fields == open.fields; });
-  std::string lines = text("  in {}{} for {}\n", cut(open.name, 80),
-                           are_alike && !open.fields.empty() ? " " + open.fields : "",
-                           from == to ? from : text("{} to {}", from, to));
+  std::string lines =
+      text("  {} {}{} {} {}{}\n", is_request ? "after" : "in", cut(open.name, 80),
+           are_alike && !open.fields.empty() ? " " + open.fields : "", is_request ? "begun" : "for",
+           from == to ? from : text("{} to {}", from, to), is_request ? " earlier" : "");
   for (size_t i = 0; !are_alike && i < std::min(group.size(), most_listed); ++i) {
     const TrackId id = group[i]->track;
     lines += text("       {}thread {}: {}\n", run.rank(id) ? text("rank {}, ", run.rank(id).value_or(0)) : "",
@@ -127,7 +131,7 @@ std::string describe_group(Run& run, const Group& group, size_t depth) {
   const Thread& first = *group[0];
   for (size_t level = 0; level < first.open.size(); ++level) lines += describe_open(run, group, level);
   if (first.frames.empty()) return lines + "  no stack was taken\n";
-  lines += text("  {}, {} before the end, at\n", first.seen_as, readable_time(first.stack_age));
+  lines += text("  last seen {}, {} earlier, at\n", first.seen_as, readable_time(first.stack_age));
   const trace::Names& names = run.names();
   for (size_t i = 0; i < std::min(first.frames.size(), depth); ++i) {
     const trace::Frame& frame = names[first.frames[i]];
@@ -177,7 +181,8 @@ Table as_table(Run& run, const Whereabouts& all) {
               add(thread.track, name, "thread", {}, run.track(run.process_of(thread.track)).name,
                   thread.seen_as);
               for (const Whereabouts::Open& open : thread.open) {
-                add(thread.track, name, open.is_call ? "call" : "range", open.age, open.name, open.fields);
+                add(thread.track, name, std::array{"range", "request", "call"}[open.kind], open.age,
+                    open.name, open.fields);
               }
               for (const trace::StackId id : thread.frames) {
                 add(thread.track, name, "frame", thread.stack_age, function_of(run.names(), run.names()[id]),

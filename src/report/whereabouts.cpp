@@ -14,6 +14,7 @@ using trace::Event;
 using trace::Nanos;
 using trace::TrackId;
 using trace::Type;
+using Open = Whereabouts::Open;
 namespace role = trace::role;
 
 constexpr Nanos slack = 1'000'000;
@@ -71,7 +72,10 @@ class Finder {
     read_open({earliest - slack, trace::time_limit});
     read_stacks({earliest - lookback, trace::time_limit});
     read_work(run_.files()[file]->time().start);
-    for (auto& [id, thread] : threads_) found_.threads.push_back(std::move(thread));
+    for (auto& [id, thread] : threads_) {
+      if (!thread.open.empty() && thread.open.back().name.starts_with("MPI_Wait")) read_requests(thread);
+      found_.threads.push_back(std::move(thread));
+    }
   }
 
   Nanos last_moment(TrackId id) const { return std::min(end_, run_.lifetime(run_.process_of(id)).end); }
@@ -98,13 +102,35 @@ class Finder {
         if (thread == threads_.end() || event.end < last_moment(event.track) - slack) continue;
         const std::string_view domain = type.attributes.get("domain");
         thread->second.open.push_back(
-            {type.has(role::call) || type.has(role::function),
+            {type.has(role::call) || type.has(role::function) ? Open::call : Open::range,
              (domain.empty() ? "" : std::string(domain) + ":").append(run_.names()[event.name]),
              type.has(role::call) ? arguments_of(batch, row) : "", last_moment(event.track) - event.start});
       }
     });
-    for (auto& [id, thread] : threads_)
-      std::ranges::stable_sort(thread.open, std::greater(), &Whereabouts::Open::age);
+    for (auto& [id, thread] : threads_) std::ranges::stable_sort(thread.open, std::greater(), &Open::age);
+  }
+
+  // The last few that it began since its wait before this one.
+  void read_requests(Whereabouts::Thread& thread) {
+    constexpr Nanos reach = 10'000'000'000;
+    constexpr size_t most = 8;
+    const Nanos end = last_moment(thread.track), waits_since = end - thread.open.back().age;
+    Nanos waited_at = -trace::time_limit;
+    std::map<Nanos, Open> begun;
+    run_.scan(trace::with_role(role::call, "mpi"), {waits_since - reach, waits_since}, [&](Batch& batch) {
+      for (size_t row = 0; row < batch.size(); ++row) {
+        const Event& event = batch.events()[row];
+        if (event.track != thread.track || event.start >= waits_since) continue;
+        const std::string_view name = run_.names()[event.name];
+        if (name.starts_with("MPI_Wait")) waited_at = std::max(waited_at, event.start);
+        if (!name.starts_with("MPI_I") || name.starts_with("MPI_Init") || name.ends_with("probe")) continue;
+        begun[event.start] = {Open::request, std::string(name), arguments_of(batch, row), end - event.start};
+        if (begun.size() > most) begun.erase(begun.begin());
+      }
+    });
+    for (auto& [start, request] : begun) {
+      if (start > waited_at) thread.open.insert(thread.open.end() - 1, std::move(request));
+    }
   }
 
   // Its results are not known yet.
@@ -145,9 +171,10 @@ class Finder {
 
   void set_stack(Whereabouts::Thread& thread, const Stack& stack) {
     const trace::Names& names = run_.names();
-    const bool is_in_call = !thread.open.empty() && thread.open.back().is_call;
+    const bool is_in_call = !thread.open.empty() && thread.open.back().kind == Open::call;
     thread.seen_as = stack.seen_as;
     thread.stack_age = std::max<Nanos>(last_moment(thread.track) - stack.time, 0);
+    if (is_in_call && thread.stack_age > thread.open.back().age + slack) thread.seen_as = "before this call";
     for (trace::StackId id = stack.id; id != trace::StackId::none; id = names[id].caller) {
       // MPI's functions have a second name, with a P before it.
       if (is_in_call && names[names[id].function].ends_with(thread.open.back().name) &&

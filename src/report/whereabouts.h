@@ -8,7 +8,8 @@ namespace timeloom::report {
 struct Whereabouts {
   // Ages count back from the last moment that is known of the process.
   struct Open {
-    bool is_call;
+    // A request is a call of MPI that has returned, and that the open wait is probably for.
+    enum Kind : uint8_t { range, request, call } kind;
     std::string name;
     // What it was made on, as JSON, or "".
     std::string fields;
@@ -20,7 +21,7 @@ struct Whereabouts {
     std::vector<Open> open;
     // Innermost first. It has no frames of the kernel, nor those inside the innermost open call.
     std::vector<trace::StackId> frames;
-    // "waiting", "running", or "in an earlier call". "" if there is no stack.
+    // "waiting", "running", "in an earlier call" or "before this call". "" if there is no stack.
     const char* seen_as = "";
     trace::Nanos stack_age = 0;
   };

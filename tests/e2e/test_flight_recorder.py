@@ -98,7 +98,16 @@ def test_a_range_that_never_ends_saves_it_once_and_saves_are_limited():
         server(*["slow step 700"] * 4)
         assert "--max-saves is reached" in server.finish()
     assert only(list(places(where("run-1.tloom")).values()))["range"] == ["step"]
+    assert 'saved because "step"' in " ".join(timeloom("analyze", "run-1.tloom").stdout.split())
     assert Path("run-2.tloom").exists() and not Path("run-3.tloom").exists()
+
+
+def test_a_trigger_whose_name_never_comes_is_doubted():
+    with flying("--save-on", "reqest>10s", "--save-on", "request>10s") as server:
+        server("ranges request 3")
+        said = server.finish()
+    assert 'Nothing named "reqest"' in said and "request" in said.split("reqest")[1]
+    assert 'named "request"' not in said and range_counts() == {":request": 3}
 
 
 def test_a_crash_of_a_worker_saves_it_and_one_of_the_program_ends_it():

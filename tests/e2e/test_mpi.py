@@ -1,5 +1,6 @@
 """The calls of Open MPI and MPICH, from each language, and jobs that end badly."""
 
+import json
 import os
 import signal
 from pathlib import Path
@@ -128,6 +129,25 @@ def test_a_deadlocked_job_that_is_killed_shows_where_each_rank_was(mpi):
                 run("kill", f"-{signal.SIGKILL}", pid, code=None)
         job.wait()
     assert stopped_in() == expected
+
+
+def test_where_names_the_request_that_a_wait_is_for():
+    with started(*launcher("openmpi"), *recorder(), program("mpi_calls.openmpi"), "pending") as job:
+        wait_until(lambda: [call.split(" ")[0] for call in stopped_in()] == ["MPI_Wait"] * 2)
+        requests = {
+            row["Rank"]: json.loads(row["Details"]) for row in where("run") if row["Kind"] == "request"
+        }
+        job.terminate()
+        job.wait()
+    assert {rank: (fields["peer"], fields["tag"]) for rank, fields in requests.items()} == {
+        0: (1, 78),
+        1: (0, 78),
+    }
+
+
+def test_analyze_says_when_mpi_was_used_but_not_recorded():
+    record("openmpi", "mpi_calls", "all", trace="osrt", flags=["--sample=process-tree"])
+    assert "--trace=mpi" in timeloom("analyze", "run").stderr
 
 
 @each_mpi

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from cpu import METHODS, SOURCES, denied, in_order, line_of, python, sampled, stacks, unprivileged
 from gpu import using
-from support import diagnostics, events, named, nvtx_python, profile, range_counts, run, table
+from graphs import findings, whatif
+from support import ROOT, diagnostics, events, named, nvtx_python, only, profile, range_counts, run, table
 
 VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14"]
 SCRIPT = SOURCES / "python_work.py"
@@ -160,3 +161,16 @@ def test_pytorch_takes_a_part_and_says_when_it_finds_nothing():
     script = "import sys; print([entry for entry in sys.path if 'timeloom-' in entry])"
     result = profile("--pytorch", "/usr/bin/python3", "-c", script)
     assert result.stdout == "[]\n" and "No ranges of PyTorch" in result.stderr
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_loader_whose_workers_are_slow_is_found_with_the_steps_of_the_loop(workers):
+    script = (ROOT / "tests/docs/train.py").read_text()
+    Path("train.py").write_text(script.replace("workers=1", f"workers={workers}").replace("0.002", "0.03"))
+    profile("--pytorch", python("torch"), "train.py")
+    assert len(table("step_trace")) == 20
+    loader = only(findings("run.tloom", "-r", "data_loader"))
+    assert loader["Gain (%)"] > 50 and "worker" in loader["Evidence"]
+    sleeps = 120 * 0.03e9 / workers
+    outcome = whatif("run.tloom", "--speedup", "clock_nanosleep=inf")
+    assert outcome["Replayed (ns)"] - outcome["Predicted (ns)"] > sleeps / 2

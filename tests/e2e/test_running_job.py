@@ -112,6 +112,13 @@ def test_where_shows_a_deadlock_in_a_recording_that_grows():
     assert "in step for" in text and "puppet.c:" in text
 
 
+def test_the_tables_and_the_analysis_of_a_deadlock_have_its_waits():
+    with puppet(TIMELOOM, "profile", "-o", "run") as server:
+        server("deadlock - 2")
+        wait_until(lambda: "The job may have hung" in timeloom("analyze", "run.tloom", code=None).stderr)
+    assert only(table("lock_sum"))["Waits"] == 2
+
+
 def test_where_needs_only_the_file_as_for_another_host_or_a_killed_job():
     with puppet(TIMELOOM, "profile", "-o", "run") as server:
         server("deadlock - 1")

@@ -144,7 +144,7 @@ def test_a_start_may_come_before_its_launch():
 
 def test_a_plain_profile_is_a_session_that_must_be_named():
     with puppet(TIMELOOM, "profile", "-o", "run") as server:
-        assert "no session of `launch`" in timeloom("shutdown", code=1).stderr
+        assert "Add --session profile-" in timeloom("shutdown", code=1).stderr
         server("ranges first 1")
         timeloom("stop", "--session", server.pid)
         timeloom("start", "--session", only(listed())["Name"])

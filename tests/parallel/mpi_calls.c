@@ -157,6 +157,11 @@ int main(int count, char** words) {
     while (access("go", F_OK) != 0) usleep(10000);
     MPI_Abort(WORLD, 5);
   }
+  if (strcmp(mode, "pending") == 0) {
+    MPI_Request request;
+    MPI_Irecv(in, 1, MPI_INT, other, 78, WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  }
   if (strcmp(mode, "deadlock") == 0 || strcmp(mode, "abort") == 0) {
     MPI_Recv(in, 1, MPI_INT, other, 77, WORLD, MPI_STATUS_IGNORE);
   }

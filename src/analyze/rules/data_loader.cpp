@@ -19,6 +19,28 @@ bool is_loader(std::string_view name) {
                            "nextbatch", "getbatch", "fetchbatch"});
 }
 
+std::set<trace::TrackId> main_processes(const Graph& graph) {
+  std::set<trace::TrackId> processes;
+  for (const Point goal : graph.goals) processes.insert(graph.lanes[graph.lane_of(op_of(goal))].process);
+  return processes;
+}
+
+// The other processes that end a wait in a load.
+std::set<trace::TrackId> find_workers(const Graph& graph, const std::vector<Load>& loads) {
+  std::set<trace::TrackId> workers;
+  for (const Load& load : loads) {
+    const Lane& lane = graph.lanes[load.lane];
+    for (uint32_t op = graph.first_ending_after(lane, load.time.start);
+         op < lane.ops.last && graph.ops[op].end <= load.time.end; ++op) {
+      for (const Edge& edge : graph.edges_to(end_of(op))) {
+        workers.insert(graph.lanes[graph.lane_of(op_of(edge.from))].process);
+      }
+    }
+  }
+  for (const trace::TrackId process : main_processes(graph)) workers.erase(process);
+  return workers;
+}
+
 class Finder {
  public:
   explicit Finder(Study& study)
@@ -26,8 +48,7 @@ class Finder {
 
   std::vector<Load> find() {
     // A worker that was forked in the loader keeps its frames.
-    std::set<trace::TrackId> processes;
-    for (const Point goal : graph_.goals) processes.insert(graph_.lanes[graph_.lane_of(op_of(goal))].process);
+    const std::set<trace::TrackId> processes = main_processes(graph_);
     for (uint32_t lane = 0; lane < graph_.lanes.size(); ++lane) {
       if (!processes.contains(graph_.lanes[lane].process)) continue;
       const size_t before = loads_.size();
@@ -95,8 +116,14 @@ Found data_loader(Study& study) {
   const std::vector<Load> loads = Finder(study).find();
   Tally by_lane;
   for (uint32_t at = 0; at < loads.size(); ++at) by_lane.add(loads[at].lane, at, length_of(loads[at].time));
-  const auto cure = [loads](Edit& edit) {
+  const std::set<trace::TrackId> workers = find_workers(study.graph, loads);
+  // The workers are then done in time too, wherever the program waits for their end.
+  const auto cure = [loads, workers, window = study.window](Edit& edit) {
     for (const Load& load : loads) edit.remove(load.lane, load.time);
+    for (uint32_t lane = 0; lane < edit.graph.lanes.size(); ++lane) {
+      const Lane& thread = edit.graph.lanes[lane];
+      if (thread.ops.size() > 0 && workers.contains(thread.process)) edit.shorten(lane, window, 1);
+    }
   };
   Found found = study.weigh(cure, by_lane.total());
   if (!found) return found;
@@ -109,6 +136,11 @@ Found data_loader(Study& study) {
   found->evidence = {text("It is in {} for {}{}.", quoted(study.graph, longest.name),
                           readable_time(by_lane.total()),
                           threads > 1 ? text(", on {} threads", threads) : "")};
+  if (!workers.empty()) {
+    found->evidence.push_back(text(
+        "It waits for {}. `timeloom stats -r cpu_sample_sum:python,osrt_sum` says what takes the time there.",
+        count_of(workers.size(), "worker")));
+  }
   show(study, *found, "The longest", longest.lane, longest.time);
   found->fix =
       "Load ahead on more workers (in PyTorch: num_workers, prefetch_factor, persistent_workers, "

@@ -83,12 +83,15 @@ std::vector<std::string> choose_sessions(const std::string& given, bool takes_pl
   if (jobs.size() == 1) return chosen;
   if (!chosen.empty())
     throw wrong_call(text("there are several sessions: {}. Name one with --session.", first_few(chosen)));
+  if (given.empty() && !names.empty()) {
+    throw Error(text("a plain `profile` is reached only by its name. Add --session {}.", names[0]));
+  }
   const std::string others =
       names.empty() ? "" : text(" You have {}.{}", first_few(names), suggestion(given, names));
   throw Error(
       text("you have no session{} on this host. Its program may have ended, or be another user's.{} "
            "`timeloom launch --session-new NAME PROGRAM` makes one.",
-           given.empty() ? " of `launch`" : " " + given, others));
+           given.empty() ? "" : " " + given, others));
 }
 
 Call::Call(const std::vector<std::string>& sessions, const Fields& request) : deadline_(now() + 10 * second) {
