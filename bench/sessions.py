@@ -41,6 +41,8 @@ def dormant() -> None:
             "at most 2 ns",
             cost <= 2,
         )
+    empty = thread_costs("env", f"NVTX_INJECTION64_PATH={program('libempty_nvtx_tool.so')}")
+    row("  the same with a tool that does nothing", f"{least_cpu(empty['push_a']):.2f} ns")
     row(
         "Dormant: lock and unlock of a free mutex",
         f"{least_cpu(resting['free_lock']):.1f} ns, and {least_cpu(alone['free_lock']):.1f} ns alone",

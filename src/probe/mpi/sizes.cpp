@@ -8,8 +8,10 @@ using wire::mpi::Flow;
 using wire::mpi::Share;
 
 uint64_t times_size(int64_t count, Handle type) {
-  int64_t size = 0;
-  if (count <= 0 || library.type_size(type, &size) != 0 || size < 0) return 0;
+  // In MPICH's ABI, the handle of a basic type has its size.
+  const bool is_basic = library.abi.handle_size == 4 && type >> 24 == mpi_abi::mpich_byte >> 24;
+  auto size = static_cast<int64_t>(type >> 8 & 0xff);
+  if (count <= 0 || (!is_basic && (library.type_size(type, &size) != 0 || size < 0))) return 0;
   return static_cast<uint64_t>(count) * static_cast<uint64_t>(size);
 }
 

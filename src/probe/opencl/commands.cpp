@@ -10,18 +10,18 @@ using record::Work;
 // Their sizes.
 constinit HandleMap<uint64_t, 8> mappings;
 
-void name_after_kernel(List<char>& name, cl_kernel kernel) {
+void name_after_kernel(Command& command, cl_kernel kernel) {
   std::array<char, 256> usual;  // NOLINT(*-member-init): filled as far as it is used
   size_t size = 0;
   if (next.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, usual.size(), usual.data(), &size) ==
       CL_SUCCESS) {
-    return void(name.append({usual.data(), strnlen(usual.data(), std::min(size, usual.size()))}));
+    return command.set_name({usual.data(), strnlen(usual.data(), std::min(size, usual.size()))});
   }
   if (next.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, nullptr, &size) != CL_SUCCESS) return;
   auto* whole = static_cast<char*>(std::malloc(size));
   if (whole != nullptr &&
       next.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, size, whole, nullptr) == CL_SUCCESS) {
-    name.append({whole, strnlen(whole, size)});
+    command.set_name({whole, strnlen(whole, size)});
   }
   std::free(whole);
 }
@@ -87,10 +87,9 @@ void add_command(Call& call, cl_command_queue handle, const Description& descrip
                    .ticket = call.correlation(),
                    .values = description.values};
   if (description.kernel != nullptr) {
-    name_after_kernel(command->name, description.kernel);
+    name_after_kernel(*command, description.kernel);
   } else {
-    command->name.append(std::string_view(description.name != nullptr ? description.name
-                                                                      : function + std::strlen("clEnqueue")));
+    command->set_name(description.name != nullptr ? description.name : function + std::strlen("clEnqueue"));
   }
   for (cl_event each : awaited) {
     if (const uint64_t ticket = ticket_of(each)) command->awaited.add(ticket);

@@ -61,7 +61,7 @@ bool finish(Queue& queue, Command& command) {
   }
   // Some drivers give a marker no times, and say nothing of it.
   command.work.is_timed = is_timed && (command.is_work || command.work.start != 0) ? 1 : 0;
-  portable::write_work(command.work, portable::view_of(command.name), command.awaited);
+  portable::write_work(command.work, command.name(), command.awaited);
   if (command.is_shared) let_go_of_event(command.event, command.work.ticket);
   next.clReleaseEvent(command.event);
   return true;

@@ -32,9 +32,19 @@ struct Command : portable::Launched {
   // Its call returned then.
   wire::Ticks returned;
   record::Work work;
-  List<char> name;
+  // Most names fit, and take no allocation.
+  std::array<char, 64> short_name;
+  List<char> long_name;
   List<uint64_t> awaited;
   bool is_shared;  // the program has the event too
+
+  std::string_view name() const {
+    return long_name.empty() ? short_name.data() : portable::view_of(long_name);
+  }
+  void set_name(std::string_view given) {
+    given.size() < short_name.size() ? void(std::ranges::copy(given, short_name.begin()))
+                                     : void(long_name.append(given));
+  }
 };
 
 // These are reused and never freed, so that any thread may look through them.

@@ -39,11 +39,17 @@ class Backlog {
   static constexpr size_t limit = size_t{1} << 18;
 
   explicit constexpr Backlog(Api api) : api_(api) {}
+  Backlog(const Backlog&) = delete;
+  Backlog& operator=(const Backlog&) = delete;
+  ~Backlog() {
+    while (spare_ != nullptr) std::free(std::exchange(spare_, spare_->next));
+  }
 
   size_t size() const { return size_.load(std::memory_order_relaxed); }
   // Null if there is no room, which is counted.
-  Item* make_item() const {
-    Item* item = size() < limit ? make<Item>() : nullptr;
+  Item* make_item() {
+    void* spare = size() < limit ? take_spare() : nullptr;
+    Item* item = spare != nullptr ? new (spare) Item{} : size() < limit ? make<Item>() : nullptr;
     if (item == nullptr) count_untimed(api_, Reason::no_room);
     return item;
   }
@@ -69,6 +75,16 @@ class Backlog {
   }
 
  private:
+  // A driver's own allocations leave the heap slow.
+  static constexpr size_t most_spare = 1024;
+
+  void* take_spare() {
+    const Turn turn(lock_);
+    if (spare_ == nullptr) return nullptr;
+    --spare_count_;
+    return std::exchange(spare_, spare_->next);
+  }
+
   Launched* after(Launched* item) {
     const Turn turn(lock_);
     return item != nullptr ? item->next : first_;
@@ -77,27 +93,40 @@ class Backlog {
   template <class Finish>
   void look(const Finish& finish, size_t patience) {
     Launched* kept = nullptr;
-    for (Launched* item = after(kept); item != nullptr && patience > 0; item = after(kept)) {
-      if (!finish(*static_cast<Item*>(item))) {
-        kept = item;
+    for (Launched* item = after(kept); item != nullptr && patience > 0;) {
+      if (finish(*static_cast<Item*>(item))) {
+        item = remove(static_cast<Item*>(item), kept);
+      } else {
+        item = after(kept = item);
         --patience;
-        continue;
       }
-      if (item->is_work) probe::add_in_flight(api_, -1);
-      {
-        const Turn turn(lock_);
-        (kept == nullptr ? first_ : kept->next) = item->next;
-        if (last_ == item) last_ = kept;
-        size_.store(size() - 1, std::memory_order_relaxed);
-      }
-      destroy(static_cast<Item*>(item));
     }
+  }
+
+  // Returns the one after it.
+  Launched* remove(Item* item, Launched* before) {
+    if (item->is_work) probe::add_in_flight(api_, -1);
+    const Turn turn(lock_);
+    Launched* const next = item->next;
+    (before == nullptr ? first_ : before->next) = next;
+    if (last_ == item) last_ = before;
+    size_.store(size() - 1, std::memory_order_relaxed);
+    if (spare_count_ == most_spare) {
+      destroy(item);
+    } else {
+      item->~Item();
+      spare_ = new (item) Launched{spare_};
+      ++spare_count_;
+    }
+    return next;
   }
 
   Api api_;
   Lock lock_ = 0;
   Launched* first_ = nullptr;
   Launched* last_ = nullptr;
+  Launched* spare_ = nullptr;
+  size_t spare_count_ = 0;
   std::atomic<size_t> size_ = 0;
   std::atomic<bool> is_collecting_ = false;
   std::atomic<bool> is_wanted_again_ = false;
