@@ -1,5 +1,6 @@
 // Links the waits of threads to what ended them: unlocks, signals, barriers, joins and hand-overs. A wait
 // with no link of its own goes to what another thread did just before its end.
+#include "base/file.h"
 #include "base/large_vector.h"
 #include "graph/draft.h"
 
@@ -54,6 +55,21 @@ bool is_idler(const Graph& graph, const Lane& lane) {
   }
   return in_driver > (ops.back().end - ops.front().start) / 10 * 8 ||
          (turns >= many_turns && long_turns < turns / 5);
+}
+
+// With OpenMP not traced, its workers seem busy while they spin, and nothing shows who gives them work.
+bool is_sampled_as_team_worker(const Graph& graph, const Lane& lane) {
+  if (lane.samples.size() == 0) return false;
+  const trace::Names& names = graph.run->names();
+  std::string_view outermost;
+  for (trace::StackId id = graph.samples[lane.samples.first + lane.samples.size() / 2].stack;
+       id != trace::StackId::none; id = names[id].caller) {
+    const std::string_view module = base_name(names[names[id].module]);
+    if (!module.empty() && !module.starts_with("libc.") && !module.starts_with("libpthread"))
+      outermost = module;
+  }
+  return outermost.starts_with("libomp") || outermost.starts_with("libgomp") ||
+         outermost.starts_with("libiomp");
 }
 
 class Threads {
@@ -172,6 +188,7 @@ class Threads {
       const End* thread = latest(starts_, join.key, join.time, join.lane);
       if (thread == nullptr) continue;
       if (draft_.is_team_worker[thread->lane] ||
+          is_sampled_as_team_worker(graph_, graph_.lanes[thread->lane]) ||
           was_dismissed(graph_.lanes[thread->lane], graph_.ops[join.op])) {
         is_linked_[join.op] = true;
         continue;

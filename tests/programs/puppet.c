@@ -48,14 +48,14 @@ __attribute__((noipa)) static void* get_stuck(void* unused) {
 }
 
 /* The kernel fails this call with EINTR after any stop of its thread. */
-__attribute__((noipa)) static void* poll_busily(void* unused) {
-  const int poller = epoll_create1(0);
+__attribute__((noipa)) static void* poll_busily(void* descriptor) {
+  const int poller = (int)(long)descriptor;
   for (struct epoll_event event;;) {
     for (volatile int i = 0; i < 20000; ++i) {
     }
     if (epoll_wait(poller, &event, 1, 1) < 0 && errno == EINTR) ++interruptions;
   }
-  return unused;
+  return NULL;
 }
 
 static void* tick(void* unused) {
@@ -137,7 +137,7 @@ static long obey(const char* verb) {
   if (IS("burn")) burn(count);
   if (IS("burn_thread")) pthread_join(start_thread(burn_in_thread, NULL), NULL);
   if (IS("ticker")) start_thread(tick, NULL);
-  if (IS("poller")) start_thread(poll_busily, NULL);
+  if (IS("poller")) start_thread(poll_busily, (void*)(long)epoll_create1(0));
   if (IS("alarms")) start_alarms();
   if (IS("chdir")) CHECK(chdir(name) == 0);
   if (IS("abort")) abort();
