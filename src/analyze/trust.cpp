@@ -116,8 +116,7 @@ std::vector<std::string> limits_of_replay(const Graph& graph, Nanos replayed) {
   if (has_unrecorded_mpi(graph)) {
     limits.emplace_back(
         "The program uses MPI, but its calls are not recorded, so waits for other ranks look like work. "
-        "Record "
-        "with --trace=mpi,nvtx,osrt.");
+        "Record with --trace=mpi,nvtx,osrt.");
   }
   std::ranges::move(limits_of(graph), std::back_inserter(limits));
   if (const std::optional<trace::Diagnostic> clocks = clock_diagnostic(*graph.run)) {

@@ -83,8 +83,7 @@ void add_scope_flags(std::vector<Flag>& flags, record::CausalOptions& causal) {
   };
   add("binary",
       "Only programs and libraries with this in their file name. The default is all but the system's "
-      "libraries. Time "
-      "that is out of scope goes to the nearest caller that is in it.",
+      "libraries. Time that is out of scope goes to the nearest caller that is in it.",
       causal.binaries);
   add("source", "Only source files with this in their path. The default is all but the system's headers.",
       causal.files);

@@ -81,14 +81,12 @@ int run_export(const Words& words) {
                  [&types](const std::string& value) { types = comma_list(value); }),
       value_flag("output", 'o', "NAME",
                  "The file, or - for the standard output. It gets its type's suffix if it has none, and is "
-                 "compressed if "
-                 "it ends in .gz. The default is the input's name.",
+                 "compressed if it ends in .gz. The default is the input's name.",
                  [&output](const std::string& value) { output = value; }),
       boolean_flag("force-overwrite", 'f', "Replace the output if it exists.", overwrite),
       value_flag("stacks", 0, "samples|spans",
                  "What the formats of stacks show: stack samples (the default if there are any), or nested "
-                 "ranges, calls "
-                 "and GPU work by their time.",
+                 "ranges, calls and GPU work by their time.",
                  [&options](const std::string& value) {
                    options.stacks =
                        static_cast<exports::Stacks>(choose("stacks", value, {"auto", "samples", "spans"}));

@@ -88,8 +88,7 @@ void add_trigger(record::FlightOptions& flight, const std::string& value) {
   }
   throw wrong_call(
       text("--save-on cannot be \"{}\". Give a name and a time with its unit, in quotes, as in 'step>200ms', "
-           "or one "
-           "of SIGUSR1, SIGUSR2, SIGHUP, SIGQUIT, SIGALRM and SIGXCPU.",
+           "or one of SIGUSR1, SIGUSR2, SIGHUP, SIGQUIT, SIGALRM and SIGXCPU.",
            value));
 }
 

@@ -94,8 +94,7 @@ void Image::check_kind() const {
     if (section(name) != nullptr) {
       refuse(
           "it is built by Go, whose runtime moves stacks and must know all code that runs. Use the samples "
-          "of "
-          "`timeloom profile`, or Go's pprof.");
+          "of `timeloom profile`, or Go's pprof.");
     }
   }
   if (const Section* code = section(".text"); code != nullptr && code->header.sh_type == SHT_NOBITS) {

@@ -59,9 +59,8 @@ trace::Diagnostic describe_parallel_loss(wire::Loss loss) {
       return {
           "mpi_unknown",
           "Processes with an MPI that is left untouched, so that its calls are missing: {count}. Timeloom "
-          "knows "
-          "the binary interfaces of Open MPI and of MPICH, which Cray's and Intel's share, and one library "
-          "in a process.",
+          "knows the binary interfaces of Open MPI and of MPICH, which Cray's and Intel's share, and one "
+          "library in a process.",
           "mpi"};
     case wire::Loss::mpi_not_followed:
       return {"mpi_not_followed",
@@ -84,9 +83,8 @@ trace::Diagnostic describe_cpu_loss(wire::Loss loss) {
     case wire::Loss::module_not_patched:
       return {"module_not_patched",
               "Programs or libraries whose functions are not recorded: {count}. The system forbids changing "
-              "code, "
-              "another tool had changed it, its file could not be read, or threads were running it already. "
-              "Rewrite it with `timeloom instrument --patch=file`.",
+              "code, another tool had changed it, its file could not be read, or threads were running it "
+              "already. Rewrite it with `timeloom instrument --patch=file`.",
               "function"};
     case wire::Loss::function_too_deep:
       return {

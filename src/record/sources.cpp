@@ -54,16 +54,14 @@ std::string why_opengl_is_silent() {
 }
 std::string why_vulkan_is_silent() {
   return "The program made no Vulkan instance, or does not use Khronos's loader, or something in the job "
-         "replaced "
-         "XDG_CONFIG_DIRS or set VK_LOADER_LAYERS_DISABLE.";
+         "replaced XDG_CONFIG_DIRS or set VK_LOADER_LAYERS_DISABLE.";
 }
 std::string why_dx12_is_silent() {
   return "The program made no device through libvkd3d. Under Wine or Proton, use --trace=vulkan.";
 }
 std::string why_opencl_is_silent() {
   return "The program made no OpenCL call, or its libOpenCL has no layers, as CUDA's and ocl-icd before 2.3 "
-         "have not. "
-         "Put a recent one first in LD_LIBRARY_PATH.";
+         "have not. Put a recent one first in LD_LIBRARY_PATH.";
 }
 
 constexpr auto sources = std::to_array<Source>({

@@ -69,8 +69,7 @@ std::vector<Report> make_reports() {
                           "copies or fills");
   memory.advice =
       "They take --trace=cuda, hip or opencl, and a program that uses a GPU. Those of Vulkan and OpenGL are "
-      "part "
-      "of gpu_kern_sum.";
+      "part of gpu_kern_sum.";
   const Subject work = on_gpu(trace::is_device_work, "GPU work");
   const Subject calls_and_work =
       on_gpu([=](const Type& type) { return is_api_call(type) || trace::is_device_work(type); },

@@ -131,9 +131,8 @@ Found rank_imbalance(Study& study) {
   }
   found->fix =
       "If it has more data, divide the work more evenly. If it alone writes or logs, move that off the loop. "
-      "If it "
-      "is slower at the same work, look at its node and its binding. `timeloom stats -r rank_sum,rank_list` "
-      "compares the ranks.";
+      "If it is slower at the same work, look at its node and its binding. `timeloom stats -r "
+      "rank_sum,rank_list` compares the ranks.";
   return found;
 }
 

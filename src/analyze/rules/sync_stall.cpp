@@ -42,10 +42,8 @@ Found sync_stall(Study& study) {
   if (has_any(graph.text(graph.ops[top.op].name), {"Present", "SwapBuffers", "AcquireNextImage"})) {
     found->fix =
         "Keep two or three frames in flight, each with its own fence and buffers. If the present itself "
-        "blocks, "
-        "the display sets the pace: try more images, or another present mode or swap interval. `timeloom "
-        "stats -r "
-        "frame_sum` says what bounds the frames, and counts the stutters.";
+        "blocks, the display sets the pace: try more images, or another present mode or swap interval. "
+        "`timeloom stats -r frame_sum` says what bounds the frames, and counts the stutters.";
   }
   return found;
 }

@@ -32,9 +32,9 @@ void write_enumerations(Connection& connection) {
   };
   write("ENUM_CUDA_MEMCPY_OPER", "CUDA_MEMCPY_KIND_",
         "UNKNOWN=Unknown,HTOD=Host-to-Device,DTOH=Device-to-Host,HTOA=Host-to-Array,ATOH=Array-to-Host,ATOA="
-        "Array-to-Array,"
-        "ATOD=Array-to-Device,DTOA=Device-to-Array,DTOD=Device-to-Device,HTOH=Host-to-Host,PTOP=Peer-to-Peer,"
-        "UVM_HTOD=Unified Host-to-Device,UVM_DTOH=Unified Device-to-Host,UVM_DTOD=Unified Device-to-Device");
+        "Array-to-Array,ATOD=Array-to-Device,DTOA=Device-to-Array,DTOD=Device-to-Device,HTOH=Host-to-Host,"
+        "PTOP=Peer-to-Peer,UVM_HTOD=Unified Host-to-Device,UVM_DTOH=Unified Device-to-Host,UVM_DTOD=Unified "
+        "Device-to-Device");
   write(
       "ENUM_CUDA_MEM_KIND", "CUDA_MEMOPR_MEMORY_KIND_",
       "PAGEABLE=Pageable,PINNED=Pinned,DEVICE=Device,ARRAY=Array,MANAGED=Managed,DEVICE_STATIC=Device Static,"

@@ -18,10 +18,8 @@ using trace::Type;
 constexpr auto tables = std::to_array<NsysTable>({
     {"NVTX_EVENTS",
      "start!=$start,end=$end,eventType!=$style,rangeId,category=category,color=$color,text:T=$text,globalTid="
-     "$tid,"
-     "endGlobalTid=$end_tid,textId=$name,domainId=$domain,uint64Value=$natural,int64Value=$integer,"
-     "doubleValue:R=$real,"
-     "uint32Value,int32Value,floatValue:R,jsonTextId=fields,jsonText:T,binaryData:T",
+     "$tid,endGlobalTid=$end_tid,textId=$name,domainId=$domain,uint64Value=$natural,int64Value=$integer,"
+     "doubleValue:R=$real,uint32Value,int32Value,floatValue:R,jsonTextId=fields,jsonText:T,binaryData:T",
      [](const Type& type) { return type.has(role::range) || type.has(role::mark); }},
     {"CUPTI_ACTIVITY_KIND_KERNEL",
      TIMES QUEUE
@@ -29,8 +27,8 @@ constexpr auto tables = std::to_array<NsysTable>({
      "registersPerThread!=registers,"
      "gridX!=grid_x,gridY!=grid_y,gridZ!=grid_z,blockX!=block_x,blockY!=block_y,blockZ!=block_z,"
      "staticSharedMemory!=static_shared,dynamicSharedMemory!=dynamic_shared,localMemoryPerThread!=local_per_"
-     "thread,"
-     "localMemoryTotal!,gridId!,sharedMemoryExecuted,graphNodeId=graph_node,sharedMemoryLimitConfig,graphId",
+     "thread,localMemoryTotal!,gridId!,sharedMemoryExecuted,graphNodeId=graph_node,sharedMemoryLimitConfig,"
+     "graphId",
      [](const Type& type) { return type.has(role::kernel); }},
     {"CUPTI_ACTIVITY_KIND_MEMCPY",
      TIMES QUEUE "bytes!=bytes,copyKind!=$direction,deprecatedSrcId,srcKind=$source_memory,dstKind=$"

@@ -24,11 +24,11 @@ class Rpd {
  private:
   void read_calls() {
     const char* arguments = database_.has("rocpd_ustring") ? "rocpd_ustring" : "rocpd_string";
-    Rows rows = database_.query(text(
-        "SELECT a.id, a.pid, a.tid, a.start, a.\"end\", n.string, CASE n.string WHEN 'UserMarker' THEN "
-        "(SELECT string "
-        "FROM {} WHERE id = a.args_id) END FROM rocpd_api a LEFT JOIN rocpd_string n ON n.id = a.apiName_id",
-        arguments));
+    Rows rows = database_.query(
+        text("SELECT a.id, a.pid, a.tid, a.start, a.\"end\", n.string, CASE n.string WHEN 'UserMarker' THEN "
+             "(SELECT string FROM {} WHERE id = a.args_id) END FROM rocpd_api a LEFT JOIN rocpd_string n ON "
+             "n.id = a.apiName_id",
+             arguments));
     while (rows.next()) {
       const std::string_view name = rows.text({5});
       // Other names are those of what traced itself into the file, such as PyTorch's operators.
@@ -49,18 +49,15 @@ class Rpd {
     };
     Rows rows = database_.query(
         "SELECT o.gpuId, o.queueId, o.start, o.\"end\", d.string, t.string, l.api_id, a.pid, c.size, "
-        "k.gridX, k.gridY, "
-        "k.gridZ, k.workgroupX, k.workgroupY, k.workgroupZ, k.groupSegmentSize, k.privateSegmentSize, "
-        "n.string "
-        "FROM rocpd_op o LEFT JOIN rocpd_string d ON d.id = o.description_id LEFT JOIN rocpd_string t ON "
-        "t.id = o.opType_id" +
+        "k.gridX, k.gridY, k.gridZ, k.workgroupX, k.workgroupY, k.workgroupZ, k.groupSegmentSize, "
+        "k.privateSegmentSize, n.string FROM rocpd_op o LEFT JOIN rocpd_string d ON d.id = o.description_id "
+        "LEFT JOIN rocpd_string t ON t.id = o.opType_id" +
         join("rocpd_api_ops", "l ON l.op_id = o.id", "NULL op_id, NULL api_id") +
         " LEFT JOIN rocpd_api a ON a.id = l.api_id LEFT JOIN rocpd_string n ON n.id = a.apiName_id" +
         join("rocpd_copyapi", "c ON c.api_ptr_id = l.api_id", "NULL api_ptr_id, 0 size") +
         join("rocpd_kernelapi", "k ON k.api_ptr_id = l.api_id",
              "NULL api_ptr_id, 0 gridX, 0 gridY, 0 gridZ, 0 workgroupX, 0 workgroupY, 0 workgroupZ, 0 "
-             "groupSegmentSize, "
-             "0 privateSegmentSize") +
+             "groupSegmentSize, 0 privateSegmentSize") +
         " GROUP BY o.rowid");
     while (rows.next()) {
       const Work work = {rows.exact({7}),

@@ -230,8 +230,7 @@ std::string CodeMap::why_none() const {
   }
   if (!has_seen_enough()) {
     return "Hardly a sample was taken. The program must run on the CPU for some tenths of a second, be "
-           "linked dynamically, and "
-           "leave SIGURG alone.";
+           "linked dynamically, and leave SIGURG alone.";
   }
   if (inside.empty()) {
     return text("No binary that ran is in scope. Choose among {} with --binary-scope.", first_few(all));
@@ -239,14 +238,12 @@ std::string CodeMap::why_none() const {
   if (with_lines_.empty() && (options_.is_by_line || !options_.files.included.empty())) {
     return text(
         "There is no debug information for {}, which lines and source files take. Build with -g, name the "
-        "folder of its "
-        "debug file with --debug-symbols, or use --unit=function.",
+        "folder of its debug file with --debug-symbols, or use --unit=function.",
         first_few(inside));
   }
   return text(
       "No code that ran in {} is in scope. Widen --function-scope and --source-scope: `timeloom profile "
-      "--stats=true` "
-      "lists the functions that run.",
+      "--stats=true` lists the functions that run.",
       first_few(inside));
 }
 

@@ -188,12 +188,12 @@ bool Experimenter::end_run(int status) {
   const bool has_crashed =
       signal == SIGSEGV || signal == SIGBUS || signal == SIGABRT || signal == SIGILL || signal == SIGFPE;
   if (has_crashed && board_.experiment != 0) {
-    recording_.report({"crash_in_experiment",
-                       text("The program crashed in an experiment on {}. The {} before it are kept. Pauses "
-                            "change the order of "
-                            "threads, so look for a race or a timeout, as with -fsanitize=thread.",
-                            current_.unit.name, count_of(trials_, "experiment")),
-                       trace::causal_source});
+    recording_.report(
+        {"crash_in_experiment",
+         text("The program crashed in an experiment on {}. The {} before it are kept. Pauses "
+              "change the order of threads, so look for a race or a timeout, as with -fsanitize=thread.",
+              current_.unit.name, count_of(trials_, "experiment")),
+         trace::causal_source});
   } else if (status != 0 && runs_ < options_.runs) {
     recording_.report(
         {"run_failed",
@@ -217,8 +217,7 @@ void Experimenter::check_devices() {
   recording_.report_now(
       {"device_not_paused",
        "The program has work in flight on a device, which cannot be paused. Host code that runs beside that "
-       "work "
-       "may seem to gain, and would not. Record it with `timeloom profile`, and ask `timeloom whatif`.",
+       "work may seem to gain, and would not. Record it with `timeloom profile`, and ask `timeloom whatif`.",
        trace::causal_source});
 }
 
@@ -245,8 +244,7 @@ void Experimenter::finish() {
               causal::least_experiments * candidates,
               times_runs_ ? text("Use --runs={}, or narrow the scope.", needed)
                           : text("Each lasts {} and {} visits of the point. Let it run longer, add --runs, "
-                                 "or name a point that "
-                                 "is reached more often.",
+                                 "or name a point that is reached more often.",
                                  readable_time(options_.length * 4 / 3), least_visits + 1)));
 }
 

@@ -48,8 +48,7 @@ void prepare_experiments(Options& options, std::shared_ptr<const CausalOptions> 
   if (own_membership().ranks.value_or(1) > 1) {
     throw wrong_call(
         "all ranks must pause together, so they need one recorder, on one machine. Put it before the "
-        "launcher: "
-        "`timeloom causal mpirun -n 4 ./app`.");
+        "launcher: `timeloom causal mpirun -n 4 ./app`.");
   }
   fall_back_on_timers(options);
   if (struct stat input{}; causal->runs > 1 && fstat(STDIN_FILENO, &input) == 0 && S_ISFIFO(input.st_mode)) {

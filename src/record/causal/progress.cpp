@@ -112,8 +112,7 @@ std::vector<std::string> Progress::complaints() const {
   if (!options_.names_points() && reached.empty()) {
     return {
         "The program reached no progress point. Name a range, a mark or a function that it passes again and "
-        "again with "
-        "--progress, add TIMELOOM_PROGRESS, or time whole runs with --runs=30."};
+        "again with --progress, add TIMELOOM_PROGRESS, or time whole runs with --runs=30."};
   }
   std::vector<std::string> found;
   for (const auto& [name, place] : named_) {
@@ -121,10 +120,8 @@ std::vector<std::string> Progress::complaints() const {
     if (point.visits.count == 0) {
       found.push_back(
           text("The point \"{}\" was never reached. Give the whole name of a range or a mark, as `timeloom "
-               "profile --stats=true` "
-               "lists them, or of a function that `timeloom instrument --dry-run --include . PROGRAM` lists "
-               "as patched, and whose calls "
-               "are not inlined.{}",
+               "profile --stats=true` lists them, or of a function that `timeloom instrument --dry-run "
+               "--include . PROGRAM` lists as patched, and whose calls are not inlined.{}",
                name, reached.empty() ? "" : text(" These were reached: {}.", first_few(reached))));
     } else if (counts(place, true) && point.begins.count == 0) {
       found.push_back(text(

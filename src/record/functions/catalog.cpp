@@ -152,8 +152,7 @@ std::vector<trace::Diagnostic> FunctionCatalog::finish(bool has_events) {
     news.push_back(
         {"no_function_matched",
          text("No function was instrumented: {}. `timeloom instrument --dry-run FILE` lists those of a file. "
-              "A pattern is a "
-              "regular expression, so write \\( for a parenthesis. Runtime libraries take "
+              "A pattern is a regular expression, so write \\( for a parenthesis. Runtime libraries take "
               "--instrument-module, and the C library is never patched.",
               worker_->searched.empty() ? "no module that may be patched was chosen"
                                         : "none matches in these modules: " + first_few(worker_->searched)),

@@ -54,18 +54,14 @@ trace::Diagnostic describe_for_rocm(RecordChecks::Flaw flaw) {
       "GPU operations with no times, which are left out: {count}. The GPU gave them none, or they had not "
       "finished when the program or the capture ended. For those, synchronise before the end.",
       "GPU operations that end before they start, which are left out: {count}. The GPU's timestamps are at "
-      "fault, "
-      "which a newer amdgpu driver or firmware may cure.",
+      "fault, which a newer amdgpu driver or firmware may cure.",
       "GPU operations whose times lie far outside the run, which are left out: {count}. The GPU's clock is "
-      "at "
-      "fault, as after a reset of the device.",
+      "at fault, as after a reset of the device.",
       "GPU operations that repeat another, which are left out: {count}.",
       "GPU operations with no launch call: {count}. They count in the GPU tables, but not in those of "
-      "launches or "
-      "ranges. The call's record was lost.",
+      "launches or ranges. The call's record was lost.",
       "GPU operations that ROCm timed before their launch: {count}. The times of the GPU around them are "
-      "shifted "
-      "by the least that prevents it."};
+      "shifted by the least that prevents it."};
   trace::Diagnostic diagnostic = describe_for_cuda(flaw);
   diagnostic.message = messages[flaw];
   if (!diagnostic.affects.empty()) diagnostic.affects = "hip";

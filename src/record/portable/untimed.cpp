@@ -16,8 +16,7 @@ const char* unsupported_by(Api api) {
       return "They are those of an extension, whose calls are recorded all the same.";
     default:
       return "They are protected, are for a device group or a queue that only transfers, have a render pass "
-             "that "
-             "goes on in another, or ran on two queues at once.";
+             "that goes on in another, or ran on two queues at once.";
   }
 }
 
@@ -49,8 +48,7 @@ trace::Diagnostic describe(Api api, Reason reason) {
     case Reason::in_flight:
       return {"work_in_flight",
               text("{} launches with no GPU time: {{count}}. The program or the recording ended before they "
-                   "were seen to "
-                   "finish. A wait for the device before the end keeps them.",
+                   "were seen to finish. A wait for the device before the end keeps them.",
                    title),
               wire::portable::sources[place], false};
     case Reason::implausible:
@@ -63,9 +61,8 @@ trace::Diagnostic describe(Api api, Reason reason) {
     default:
       return {"labels_not_timed",
               text("{} labels and secondary command buffers with no GPU time: {{count}}. No timestamp is "
-                   "allowed where "
-                   "they lie: a render pass has several views or takes only secondary command buffers, or "
-                   "one of those is for simultaneous use.",
+                   "allowed where they lie: a render pass has several views or takes only secondary command "
+                   "buffers, or one of those is for simultaneous use.",
                    title),
               wire::portable::sources[place], false};
   }
@@ -74,8 +71,7 @@ trace::Diagnostic describe(Api api, Reason reason) {
 trace::Diagnostic uncalibrated_clock(Api api) {
   return {"clock_not_calibrated",
           text("{} devices whose clock could not be read beside the host's: {{count}}. Their work has its "
-               "true length, but "
-               "is known only to lie between its launch and the call that found it over.",
+               "true length, but is known only to lie between its launch and the call that found it over.",
                wire::portable::titles[static_cast<size_t>(api)]),
           "", false};
 }
