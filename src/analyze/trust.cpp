@@ -45,8 +45,9 @@ Tally find_stuck_calls(const Graph& graph) {
 
 bool has_unrecorded_mpi(const Graph& graph) {
   if (graph.samples.empty()) return false;
-  if (std::ranges::count(graph.ops, Kind::exchange, [](const Op& op) -> Kind { return op.kind; }) > 0)
+  if (std::ranges::count(graph.ops, Kind::exchange, [](const Op& op) -> Kind { return op.kind; }) > 0) {
     return false;
+  }
   StackTest is_in_mpi(graph.run->names(),
                       [&graph](StringId name) { return graph.text(name).starts_with("PMPI_"); });
   return std::ranges::any_of(graph.samples,

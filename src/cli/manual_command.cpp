@@ -86,8 +86,9 @@ timeloom \- record what a program's threads, processes and GPUs do, and say why 
 COMMAND [flags] ...
 .SH COMMANDS
 )";
-  for (const Command& command : all_commands())
+  for (const Command& command : all_commands()) {
     out += text(".TP\n.B {}\n{}", command.name, roff(command.summary));
+  }
   const auto add = [&out](std::string_view prose) {
     for (const Paragraph& part : paragraphs_of(prose)) {
       out += part.is_verbatim ? text(".PP\n.nf\n{}.fi\n", roff(part.text)) : ".PP\n" + roff(part.text);
@@ -97,8 +98,9 @@ COMMAND [flags] ...
     const Help help = help_of(command);
     out += text(".SH timeloom {}\n", command.name);
     add(help.before);
-    for (const Flag& flag : help.flags)
+    for (const Flag& flag : help.flags) {
       out += text(".TP\n.B {}{}", roff(spelling_of(flag)), roff(flag.description));
+    }
     add(help.after);
   }
   return out +
@@ -120,8 +122,9 @@ std::string reference() {
   std::string out =
       "# Commands\n\nThis page is what `timeloom manual markdown` prints, from the same definitions as "
       "`--help`.\n\n| Command | Job |\n|---|---|\n";
-  for (const Command& command : all_commands())
+  for (const Command& command : all_commands()) {
     out += text("| [`{0}`](#{0}) | {1} |\n", command.name, command.summary);
+  }
   const auto add = [&out](std::string_view prose) {
     for (const Paragraph& part : paragraphs_of(prose)) {
       out += part.is_verbatim ? text("\n```text\n{}```\n", part.text) : "\n" + markdown(part.text);
@@ -137,8 +140,9 @@ std::string reference() {
     if (command.run == run_launch) {
       Words lacking;
       for (const Flag& flag : of_profile) {
-        if (std::erase_if(help.flags, [&](const Flag& own) { return own.name == flag.name; }) == 0)
+        if (std::erase_if(help.flags, [&](const Flag& own) { return own.name == flag.name; }) == 0) {
           lacking.push_back(text("`--{}`", flag.name));
+        }
       }
       out += text("\nIt has the flags of `profile`, but for {}.\n", join(lacking, ", "));
     }
@@ -229,8 +233,9 @@ int run_manual(const Words& words) {
   const Words names = {"man", "markdown", "bash", "zsh"};
   const auto form =
       static_cast<size_t>(std::ranges::find(names, forms.empty() ? "man" : forms[0]) - names.begin());
-  if (forms.size() > 1 || form == names.size())
+  if (forms.size() > 1 || form == names.size()) {
     throw wrong_call(text("manual takes one of {}.", join(names, ", ")));
+  }
   print(std::array{manual_page, reference, bash_completion, zsh_completion}.at(form)());
   return 0;
 }

@@ -75,8 +75,9 @@ void add_trigger(record::FlightOptions& flight, const std::string& value) {
     const std::string_view span = trim(std::string_view(value).substr(0, sign));
     const std::string_view length = trim(std::string_view(value).substr(sign + 1));
     const int64_t least = parse_real(length) ? 0 : parse_time(length, 1).value_or(0);
-    if (least > 0 && !span.empty())
+    if (least > 0 && !span.empty()) {
       return flight.slow_spans.push_back({std::string(span), std::min(least, trace::time_limit)});
+    }
   }
   for (const auto& [word, number] : {std::pair("usr1", SIGUSR1),
                                      {"usr2", SIGUSR2},
@@ -118,9 +119,10 @@ void add_limit_flags(std::vector<Flag>& flags, record::RecordingOptions& options
   flags.push_back(value_flag("max-saves", 0, "N", "How many files crashes and --save-on may make (10).",
                              [&flight](const std::string& value) {
                                const int64_t count = parse_integer(value).value_or(-1);
-                               if (count < 0)
+                               if (count < 0) {
                                  throw wrong_call(
                                      text("--max-saves cannot be \"{}\". Give a number from 0 up.", value));
+                               }
                                flight.max_saves = static_cast<uint64_t>(count);
                              }));
   flags.push_back(value_flag(

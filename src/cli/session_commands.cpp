@@ -76,13 +76,15 @@ bool take_endings(Call& call) {
     if (answer.fields.get("verdict").empty()) return;
     record::Ending& ending = endings.emplace_back(record::ending_in(answer.fields));
     for (trace::Diagnostic& diagnostic : ending.diagnostics) {
-      if (record::without_rank(answer.session) != answer.session)
+      if (record::without_rank(answer.session) != answer.session) {
         diagnostic.message.insert(0, answer.session + ": ");
+      }
     }
     say(ending);
   });
-  if (endings.size() > 1 && folder_of(endings[0].path) == folder_of(endings[1].path))
+  if (endings.size() > 1 && folder_of(endings[0].path) == folder_of(endings[1].path)) {
     endings[0].path = folder_of(endings[0].path);
+  }
   if (!endings.empty()) follow_up(endings[0]);
   return is_fine && std::ranges::all_of(endings, &record::Ending::is_whole);
 }
@@ -192,10 +194,11 @@ int run_shutdown(const Words& words) {
   Call call(record::choose_sessions(session, false), Fields().set("do", "shutdown").set("signal", signal));
   const bool is_fine = take_endings(call);
   // The recorder itself waits 10 seconds for the program.
-  if (!call.await_exit(15'000'000'000))
+  if (!call.await_exit(15'000'000'000)) {
     console::warning("The recorder is still there. `timeloom sessions list` has its pid.");
-  else if (is_fine)
+  } else if (is_fine) {
     console::notice("The session has ended.");
+  }
   return is_fine ? 0 : 1;
 }
 
@@ -210,8 +213,9 @@ int run_sessions(const Words& words) {
                     "Lists your sessions on this host: those of `launch`, and of `profile` too.\n\nUsage: "
                     "timeloom sessions list [flags]\n\nFlags:\n",
                     "\nExamples:\n  timeloom sessions list\n  timeloom sessions list -f json\n");
-  if (!others.empty() && others != Words{"list"})
+  if (!others.empty() && others != Words{"list"}) {
     throw wrong_call("sessions can only list. Write `timeloom sessions list`.");
+  }
   if (options.formats.empty() && !has_header) options.formats.emplace_back(report::Format());
   for (std::optional<report::Format>& format : options.formats) {
     if (format && !has_header) format->has_header = false;

@@ -45,8 +45,9 @@ int run_where(const Words& words) {
       value_flag("depth", 0, "N", "How many frames of a stack are shown (30).",
                  [&](const std::string& value) {
                    depth = parse_integer(value).value_or(0);
-                   if (depth < 1)
+                   if (depth < 1) {
                      throw wrong_call(text("--depth cannot be \"{}\". Give a number from 1 up.", value));
+                   }
                  })};
   std::ranges::move(table_flags(options), std::back_inserter(flags));
   const Words files = parse_or_help(words, flags, false, help_start, help_end);

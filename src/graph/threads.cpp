@@ -65,8 +65,9 @@ bool is_sampled_as_team_worker(const Graph& graph, const Lane& lane) {
   for (trace::StackId id = graph.samples[lane.samples.first + lane.samples.size() / 2].stack;
        id != trace::StackId::none; id = names[id].caller) {
     const std::string_view module = base_name(names[names[id].module]);
-    if (!module.empty() && !module.starts_with("libc.") && !module.starts_with("libpthread"))
+    if (!module.empty() && !module.starts_with("libc.") && !module.starts_with("libpthread")) {
       outermost = module;
+    }
   }
   return outermost.starts_with("libomp") || outermost.starts_with("libgomp") ||
          outermost.starts_with("libiomp");

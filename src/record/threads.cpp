@@ -66,8 +66,9 @@ void Thread::add_times(const ThreadTimes& times) {
                                           times.turns - std::min(times.turns, before.turns)};
   const trace::Nanos start = std::max<trace::Nanos>(before.time, 0);
   // Sums cannot be cut at the edge of a window.
-  if (start < recording_.awake_since || recording_.capture.overlapping({times.time, times.time}).empty())
+  if (start < recording_.awake_since || recording_.capture.overlapping({times.time, times.time}).empty()) {
     return;
+  }
   recording_.add_whole(recording_.writer.declare(trace::thread_times_type()),
                        {track_, start, times.time, recording_.writer.intern("sums")}, values.data());
 }

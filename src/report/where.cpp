@@ -137,8 +137,9 @@ std::string describe_group(Run& run, const Group& group, size_t depth) {
     const trace::Frame& frame = names[first.frames[i]];
     lines += text("    {:<56} {}\n", cut(function_of(names, frame), 76), cut(place_of(names, frame), 60));
   }
-  if (first.frames.size() > depth)
+  if (first.frames.size() > depth) {
     lines += text("    and {} more. --depth shows them.\n", first.frames.size() - depth);
+  }
   return lines;
 }
 
@@ -151,8 +152,9 @@ void print_prose(Run& run, const Whereabouts& all, size_t depth, const Output& o
              printable(owner_of(run, work.queue)), printable(queue_name(run, work.queue)), cut(work.name, 80),
              readable_time(work.duration), readable_time(work.age)));
   }
-  if (all.work.size() > most_queues)
+  if (all.work.size() > most_queues) {
     out(text("  and {} more. -f csv has all.\n", all.work.size() - most_queues));
+  }
   std::map<std::string, std::vector<TrackId>> by_outcome;
   for (const TrackId id : all.exited) by_outcome[outcome_of(run.track(id).attributes)].push_back(id);
   for (const auto& [outcome, tracks] : by_outcome) {
@@ -193,8 +195,9 @@ Table as_table(Run& run, const Whereabouts& all) {
               add(work.queue, queue_name(run, work.queue), "GPU work", work.age, work.name,
                   text("took {}", readable_time(work.duration)));
             }
-            for (const TrackId id : all.exited)
+            for (const TrackId id : all.exited) {
               add(id, "", "ended", {}, run.track(id).name, outcome_of(run.track(id).attributes));
+            }
           }};
 }
 

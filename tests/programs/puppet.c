@@ -100,8 +100,9 @@ static void obey_with_modules(const char* verb) {
   if (strcmp(verb, "load") == 0) load_module(name);
   if (strcmp(verb, "steps") == 0) take_steps((void*)count);
   if (strcmp(verb, "stepper") == 0) start_thread(take_steps, (void*)-1);
-  for (long i = 0; strcmp(verb, "threads") == 0 && i < count; ++i)
+  for (long i = 0; strcmp(verb, "threads") == 0 && i < count; ++i) {
     pthread_join(start_thread(take_steps, (void*)1), NULL);
+  }
 }
 
 static long in_child(const char* what) {

@@ -195,8 +195,9 @@ TEST(Unwinder, FollowsTheFramePointersOfThisCpu) {
   std::vector<symbols::NativeFrame> frames;
   symbols::unwind({sample->registers}, sample->stack(), process, frames);
   ASSERT_EQ(frames.size(), callers.size() + 1);
-  for (size_t i = 1; i < frames.size(); ++i)
+  for (size_t i = 1; i < frames.size(); ++i) {
     EXPECT_EQ(frames[i].address + 1, callers[callers.size() - i]) << i;
+  }
 }
 
 TEST(AddressSpace, FindsWhatWasThereAtTheTime) {

@@ -40,8 +40,9 @@ void instant(wire::Kind kind, const char* name, wire::Details details = {}) {
 int request(timeloom_request what, const char* output) {
   const KeepErrno keep;
   std::byte was_done{};
-  if (is_recording())
+  if (is_recording()) {
     ask_recorder({.kind = wire::Message::control, .value = what}, -1, {&was_done, 1}, output);
+  }
   return was_done != std::byte{} ? 0 : -1;
 }
 

@@ -156,8 +156,9 @@ void PerfReader::take_sample(const PerfRecord& record, Nanos time) {
     ++(python ? python_read_ : python_missed_);
     sample.gil = python ? python->gil : wire::python::Gil();
     const Nanos due = time + static_cast<Nanos>(with_.options.period_ns()) + 20 * microsecond;
-    if (later_samples == 0 && (!python_due_ || due < *python_due_ || *python_due_ <= now()))
+    if (later_samples == 0 && (!python_due_ || due < *python_due_ || *python_due_ <= now())) {
       python_due_ = due;
+    }
   }
   with_.builder.finish(python ? &*python : nullptr, false, sample.stack);
 }

@@ -33,8 +33,9 @@ void check_session_name(std::string_view name) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '-' || c == '_' || c == '.';
   };
   if (!name.empty() && name.size() <= longest_name && name[0] != '.' && name[0] != '-' &&
-      std::ranges::all_of(name, is_plain))
+      std::ranges::all_of(name, is_plain)) {
     return;
+  }
   throw wrong_call(
       text("a session cannot be named \"{}\". Use up to {} letters and digits, and after the first also ., - "
            "and _.",
@@ -79,16 +80,18 @@ std::vector<std::string> SessionFolder::names() const {
 Fd SessionFolder::lock() const {
   Fd holder(openat(folder_.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   for (int tries = 0; tries < 2000 && flock(holder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-       ++tries)
+       ++tries) {
     usleep(1000);
+  }
   return holder;
 }
 
 Fd SessionFolder::try_connect(const std::string& name) const {
   Fd connection = new_socket();
   const sockaddr_un address = address_in(folder_, name);
-  if (::connect(connection.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0)
+  if (::connect(connection.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) {
     return connection;
+  }
   const int code = errno;
   connection = Fd();
   errno = code;

@@ -45,8 +45,9 @@ std::vector<FoundSession> list_sessions() {
   std::vector<std::pair<std::string, Fd>> asked;
   for (const std::string& name : folder.names()) {
     Fd connection = folder.connect(name);
-    if (!connection && errno == ECONNREFUSED && !name.starts_with("profile-"))
+    if (!connection && errno == ECONNREFUSED && !name.starts_with("profile-")) {
       console::warning(stale_message(name));
+    }
     if (!connection || !is_of_own_user(connection)) continue;
     send_fields(connection, Fields().set("do", "describe"));
     asked.emplace_back(name, std::move(connection));
@@ -81,8 +82,9 @@ std::vector<std::string> choose_sessions(const std::string& given, bool takes_pl
                                                                    : session.facts.get("job"));
   }
   if (jobs.size() == 1) return chosen;
-  if (!chosen.empty())
+  if (!chosen.empty()) {
     throw wrong_call(text("there are several sessions: {}. Name one with --session.", first_few(chosen)));
+  }
   if (given.empty() && !names.empty()) {
     throw Error(text("a plain `profile` is reached only by its name. Add --session {}.", names[0]));
   }

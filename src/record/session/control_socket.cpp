@@ -54,8 +54,9 @@ std::optional<ControlSocket::Request> ControlSocket::next() {
     }
     Request request = {std::move(*fields), std::move(*at)};
     at = waiting_.erase(at);
-    if (!request.fields.get("do").empty() && send_fields(request.connection, Fields().set("taken", 1)))
+    if (!request.fields.get("do").empty() && send_fields(request.connection, Fields().set("taken", 1))) {
       return request;
+    }
   }
   return std::nullopt;
 }

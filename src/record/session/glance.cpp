@@ -84,11 +84,13 @@ Glance::Paths Glance::at_sessions(const std::vector<std::string>& names) {
         .output = "%p", .folder = scratch_folder(), .capture = {.duration = moment}};
     Call call(dormant, fields_of(options).set("do", "start").set("waits", 1).set("is_quiet", 1));
     without_failures(call.answers());
-    for (const Call::Answer& answer : without_failures(call.answers()))
+    for (const Call::Answer& answer : without_failures(call.answers())) {
       paths.emplace_back(answer.fields.get("path"));
+    }
   }
-  if (paths.empty())
+  if (paths.empty()) {
     throw Error("no session could be looked at. Try `timeloom where --pid` with its program's pid.");
+  }
   return paths;
 }
 

@@ -63,8 +63,9 @@ struct Get {
   }
   template <class Number>
   void operator()(const char* key, Number& number) const {
-    if (const auto value = fields.integer(key))
+    if (const auto value = fields.integer(key)) {
       number = static_cast<Number>(std::clamp<int64_t>(*value, 0, trace::time_limit));
+    }
   }
 };
 

@@ -136,8 +136,9 @@ void Session::conclude(Ending ending) {
   const bool was_quiet = std::exchange(is_quiet_, false);
   if (!was_quiet) say(ending);
   bool is_told = false;
-  for (const Fd& connection : std::exchange(awaiting_end_, {}))
+  for (const Fd& connection : std::exchange(awaiting_end_, {})) {
     is_told |= send_fields(connection, answer_with(ending));
+  }
   if (!is_told) {
     untold_ = std::move(ending);
   } else if (!was_quiet) {
@@ -213,8 +214,9 @@ void Session::save_unasked(const std::string& reason) {
 
 bool Session::take_signal(int number) {
   const RecordingFile* file = recorder_ ? recorder_->file() : nullptr;
-  if (file == nullptr || !file->options().flight.is_on() || file->options().flight.signal != number)
+  if (file == nullptr || !file->options().flight.is_on() || file->options().flight.signal != number) {
     return false;
+  }
   guarded([&] { save_unasked(text("Timeloom got signal {}", number)); });
   return true;
 }
@@ -240,8 +242,9 @@ Fields Session::describe() {
                     : file == nullptr                ? "dormant"
                     : file->options().flight.is_on() ? "flight recorder"
                                                      : "recording");
-  if (file != nullptr)
+  if (file != nullptr) {
     fields.set("path", absolute(file->file().path())).set("recording_for", now() - started_at_);
+  }
   own_membership().add_to(fields);
   return fields;
 }
