@@ -20,6 +20,12 @@ def real_cupti(version):
     return toolkit(version) / f"lib/libcupti.so.{version[:2]}"
 
 
+def math_libraries():
+    """The folder of the real cuBLAS and cuDNN."""
+    folders = [toolkit("libraries") / "lib", Path("/usr/local/cuda/lib64")]
+    return next(folder for folder in folders if list(folder.glob("libcudnn.so.*")))
+
+
 def stand_in(name):
     need((STAND_INS / name).exists(), "the stand-ins, which are built on CUDA's headers")
     return STAND_INS / name

@@ -1,10 +1,9 @@
 """NCCL, cuBLAS and cuDNN: the real libraries as far as they go with no GPU, and stand-ins beyond that."""
 
 import sys
-from pathlib import Path
 
 import pytest
-from gpu import stand_in, toolkit, using, warnings
+from gpu import math_libraries, stand_in, toolkit, using, warnings
 from support import ROOT, events, only, profile, program, range_counts, run, shared_traces, table, timeloom
 
 pytestmark = pytest.mark.usefixtures("on_stand_ins")
@@ -106,9 +105,7 @@ def test_a_program_without_the_libraries_finds_none_of_their_symbols():
 
 
 def test_the_real_cublas_and_cudnn():
-    folders = [toolkit("libraries") / "lib", Path("/usr/local/cuda/lib64")]
-    folder = next(folder for folder in folders if list(folder.glob("libcudnn.so.*")))
-    command = [sys.executable, ROOT / "tests/cuda/math_calls.py", folder]
+    command = [sys.executable, ROOT / "tests/cuda/math_calls.py", math_libraries()]
     alone = run(*command, env=using(**NO_DRIVER)).stdout
     assert "3 4 5" in alone
     assert warnings(profile("-t", "cublas,cudnn", *command, env=using(**NO_DRIVER))) == []

@@ -27,15 +27,22 @@ from support import (
 )
 from tloom import blocks_of
 
-# Each source has one event of this name in each step. HIP comes first, as it needs the newest libstdc++.
+# Each source has one event of this name in each step. HIP and HSA come first, for their newer libstdc++.
 UNITS = {
     "hip": "hipModuleLaunchKernel",
+    "hsa": "hsa_status_string",
     "annotate": "unit",
     "osrt": "clock_nanosleep",
     "function": "take_step",
     "nvtx": "unit",
     "cuda": "cuLaunchKernel",
+    "nccl": "ncclGroupStart",
+    "cublas": "cublasZdotu",
+    "cudnn": "cudnnCreateTensorDescriptor",
     "roctx": "unit",
+    "rccl": "ncclGroupStart",
+    "rocdecode": "rocDecDecodeFrame",
+    "rocjpeg": "rocJpegStreamParse",
     "vulkan": "vkGetEventStatus",
     "opengl": "glDepthFunc",
     "dx12": "ID3D12Device::GetNodeCount",
@@ -56,8 +63,12 @@ class Sources:
         self.flags = ["-t", ",".join(traced), *(["--instrument=^take_step$"] if "function" in names else [])]
         self.variables = {"UCX_TLS": "self", "OMP_WAIT_POLICY": "passive", "VKD3D_DEBUG": "none"}
         self.variables |= {"XDG_RUNTIME_DIR": os.getcwd(), **portable.drivers_on_the_cpu()}
-        if "hip" in names:
-            self.variables |= rocm.on_driver()
+        if "nccl" in names:
+            self.variables["NCCL_LIBRARY"] = gpu.toolkit("libraries") / "lib/libnccl.so.2"
+        if "cudnn" in names:
+            self.variables["CUDNN_LIBRARY"] = min(gpu.math_libraries().glob("libcudnn.so.*"))
+        if {"hip", "hsa"} & set(names):
+            self.variables |= rocm.on_driver(HSA_LIBRARY=rocm.runtimes() / "lib/libhsa-runtime64.so.1")
             del self.variables["STAND_IN_LOG"]
         self.variables["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
 
@@ -193,7 +204,7 @@ def test_08_10_15_threads_on_a_preloaded_jemalloc(sources):
     found = list(Path("/usr/lib").glob("*/libjemalloc.so.2"))
     need(found, "libjemalloc2")
     # That library would bring in the system's libstdc++, which is too old for HIP with or without us.
-    newer = [rocm.runtimes() / "lib/libstdc++.so.6"] if "hip" in sources.names else []
+    newer = [rocm.runtimes() / "lib/libstdc++.so.6"] if "HSA_LIBRARY" in sources.variables else []
     preload = [*newer, found[0], *filter(None, [sources.variables.get("LD_PRELOAD")])]
     with sources.running("-e", f"LD_PRELOAD={':'.join(map(str, preload))}") as server:
         server("threads - 299")
