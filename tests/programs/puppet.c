@@ -20,27 +20,27 @@ static long cpu_ms(void) {
   return time.tv_sec * 1000 + time.tv_nsec / 1000000;
 }
 
-__attribute__((noipa)) static void burn(long milliseconds) {
+__attribute__((noinline, used)) static void burn(long milliseconds) {
   for (const long end = cpu_ms() + milliseconds; cpu_ms() < end;) {
     for (volatile int i = 0; i < 100000; ++i) {
     }
   }
 }
 
-__attribute__((noipa)) static void* burn_in_thread(void* unused) {
+__attribute__((noinline, used)) static void* burn_in_thread(void* unused) {
   burn(count);
   return unused;
 }
 
 /* It needs its frame pointer to find its caller. */
-__attribute__((noipa)) static void take_lock_with_array(size_t size) {
+__attribute__((noinline, used)) static void take_lock_with_array(size_t size) {
   volatile char array[size];
   array[0] = 0;
   pthread_mutex_lock(&lock);
   array[size - 1] = array[0];
 }
 
-__attribute__((noipa)) static void* get_stuck(void* unused) {
+__attribute__((noinline, used)) static void* get_stuck(void* unused) {
   TIMELOOM_SCOPE("checkpoint");
   stuck_tid = gettid();
   take_lock_with_array(500);
@@ -48,7 +48,7 @@ __attribute__((noipa)) static void* get_stuck(void* unused) {
 }
 
 /* The kernel fails this call with EINTR after any stop of its thread. */
-__attribute__((noipa)) static void* poll_busily(void* descriptor) {
+__attribute__((noinline, used)) static void* poll_busily(void* descriptor) {
   const int poller = (int)(long)descriptor;
   for (struct epoll_event event;;) {
     for (volatile int i = 0; i < 20000; ++i) {
@@ -81,7 +81,7 @@ static void load_module(const char* path) {
   *(void**)&steps[module_count++] = dlsym(module, "step");
 }
 
-__attribute__((noipa)) static void take_step(void) {
+__attribute__((noinline, used)) static void take_step(void) {
   static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
   pthread_mutex_lock(&turn);
   make_ranges("unit", 1);

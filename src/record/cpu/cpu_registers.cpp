@@ -14,8 +14,6 @@
 namespace timeloom::record {
 namespace {
 
-using symbols::Registers;
-
 // One of a 32-bit program is shorter.
 bool transfer(__ptrace_request request, pid_t tid, user_regs_struct& registers) {
   iovec part = {&registers, sizeof registers};
@@ -55,6 +53,8 @@ void restart_interrupted_call(pid_t tid) {
 }
 
 #elif defined(__aarch64__)
+
+using symbols::Registers;
 
 // Stacks follow the frame pointer, x29.
 uint64_t sampled_register_mask() { return uint64_t{1} << 29 | uint64_t{3} << 31; }

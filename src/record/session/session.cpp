@@ -263,7 +263,9 @@ std::optional<Fields> Session::answer(ControlSocket::Request& request) {
     is_quiet_ = request.fields.integer("is_quiet").has_value();
     if (request.fields.integer("waits")) awaiting_end_.push_back(duplicate(request.connection));
   } else if (what == "stop" && !is_recording && untold_) {
-    return answer_with(*std::exchange(untold_, std::nullopt));
+    const auto ending = std::move(*untold_);
+    untold_.reset();
+    return answer_with(ending);
   } else if (what == "stop") {
     current();
     awaiting_end_.push_back(std::move(request.connection));
