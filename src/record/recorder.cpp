@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "record/causal/experimenter.h"
 #include "record/parallel/beat.h"
+#include "record/parallel/ranks.h"
 #include "record/probe_settings.h"
 #include "record/silence.h"
 
@@ -19,6 +20,8 @@ constexpr Nanos millisecond = 1'000'000;
 constexpr Nanos checkpoint_interval = 180 * millisecond;
 constexpr Nanos shortest_pause = millisecond / 10;
 constexpr Nanos longest_pause = 20 * millisecond;
+// Ranks tend to fill their cores, and all of them wait for each turn that a recorder takes.
+constexpr Nanos longest_pause_of_rank = checkpoint_interval / 2;
 constexpr Nanos longest_rest = 100 * millisecond;
 constexpr Nanos longest_segment = 10'000 * millisecond;
 
@@ -192,9 +195,12 @@ Nanos Recorder::cycle() {
   // Aim to find the fullest ring a third full. At half, its thread spends system calls on waking us.
   const auto elapsed = static_cast<double>(now - std::exchange(last_cycle_, now));
   const auto to_fill = static_cast<Nanos>(std::min(elapsed / std::max(3 * fullest, 1e-6), 1e12));
-  const Nanos longest = recording_.is_resting ? longest_rest : longest_pause;
+  const Nanos longest = recording_.is_resting   ? longest_rest
+                        : own_membership().rank ? longest_pause_of_rank
+                                                : longest_pause;
   pause_ = std::clamp(std::min(to_fill, 2 * pause_), shortest_pause, longest);
-  const Nanos pause = std::min(pause_ == longest ? pause_for(pause_) : pause_,
+  const Nanos beat = pause_ == longest ? longest : longest_pause;
+  const Nanos pause = std::min(pause_ >= beat ? pause_for(beat) : pause_,
                                experimenter_ ? experimenter_->step() : trace::time_limit);
   return has_all_messages ? std::min(now + pause, next_checkpoint_) - recording_.clock.now() : 0;
 }
